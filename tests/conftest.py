@@ -1,0 +1,36 @@
+"""Fixtures for the real data sets, which lie beside the checkout and are skipped without it."""
+
+import functools
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def data_file(name):
+    if not (DATA / name).exists():
+        pytest.skip(f"{name} is not in {DATA}")
+    return DATA / name
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """`real_data("banana")` gives read-only (X, y), in the types they are stored in."""
+
+    @functools.cache
+    def load(name):
+        with np.load(data_file(f"{name}.npz")) as arrays:
+            X, y = arrays["X"], arrays["y"]
+        X.flags.writeable = y.flags.writeable = False
+        return X, y
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def expected():
+    """Known answers, as `expected["banana"]["condense stolp"]`; see `reference.summary`."""
+    return json.loads(data_file("expected.json").read_text())
