@@ -1,0 +1,37 @@
+"""The compiled kernels, and the choice of their build.
+
+Kernels take a range of rows and know nothing of threads. `engine.pyx` lists them in reading order:
+
+- Arithmetic: `lanes`, `metrics`, `rows` (the caller's data), `distances` (the exact distance).
+- Results: `hits` (lists and their order), `collector` (the k best).
+- The index: `tree`, grown by `branch` with `box_split` or `ball_split`; `codes` for wide data.
+- Searching: a `walk` takes a group of queries through the `traversal`, and each leaf gets the
+  exact `scan` or the byte `screen`. `search` drives it; `reach` turns it round.
+- Selecting: `duplicates`, and the `growth` state that the condensers share.
+
+A function named `..._in` is inlined into callers that pass it constants, which specialises it.
+"""
+
+import importlib
+import importlib.util
+import os
+from typing import TYPE_CHECKING
+
+from fastproto._kernels.cpu import supported
+
+
+def available_isas() -> list[str]:
+    """The builds that are installed and that this machine can run, fastest first."""
+    return [name for name in supported() if importlib.util.find_spec(f"{__name__}.builds.{name}")]
+
+
+isa = os.environ.get("FASTPROTO_ISA") or available_isas()[0]
+if isa not in available_isas():
+    raise ImportError(f"FASTPROTO_ISA is {isa!r}, but this machine can run {available_isas()}")
+
+if TYPE_CHECKING:
+    from fastproto._kernels import engine as kernels
+else:
+    kernels = importlib.import_module(f"{__name__}.builds.{isa}")
+
+__all__ = ["available_isas", "isa", "kernels"]

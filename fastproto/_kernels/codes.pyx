@@ -1,0 +1,180 @@
+# Byte codes for wide data, and the margin that makes them safe to screen with.
+#
+# Take a row x relative to its leaf's centre, in the tree's unit. Its code is a vector of bytes c
+# and a step s, standing for x' = s c. Its error e is at least D(x, x'). For a query q coded about
+# the same centre, the triangle inequality gives
+#
+#     |D(q, x) - D(q', x')| <= e(q) + e(x).
+#
+# The screen estimates D(q', x') from exact integer sums, and finishes in float32:
+#
+# Euclidean. Each row has its own step, so a wild row spoils no other. The estimate's square is
+#   |q'|^2 + |x'|^2 - 2 s(q) s(x) c(q).c(x). The product is at most |q'|^2 + |x'|^2, so the seven
+#   roundings lose under 8 * 2^-24 * (|q'|^2 + |x'|^2). As |root a - root b| <= root |a - b|, the
+#   estimate is off by under 2^-10.5 * (|q'| + |x'|). Each side adds its share to its error.
+# Manhattan and Chebyshev. Bytes subtract only under one step, so a leaf shares it, and rows are
+#   clamped to the cube that it spans. The estimate, s times an integer, is off by under
+#   2^-22 * (|q'| + |x'|). A stored row's error includes what clamping moved. A query's need not:
+#   clamping brings no two rows farther apart, so the lower bound holds without it, and for
+#   Manhattan the part outside the cube adds to the distance of everything inside.
+#
+# Those shares also cover the float64 rounding in centring and in the exact distance itself
+# (ROUNDING), and every error is inflated by FLOAT_SLACK for the screen's last sum and square.
+# Steps are kept where float32 neither overflows nor underflows; a row beyond that range gets an
+# infinite error, and so always reaches the exact check.
+
+cdef enum:
+    PANEL = TILE_VECTORS * WORDS
+
+cdef double FLOAT_SLACK = 2.0**-20
+cdef double EUCLIDEAN_SHARE = 0.0007  # over 2^-10.5
+cdef double SMALLEST_STEP = 2.0**-47
+cdef double WILD = 2.0**40
+
+cdef struct Code:
+    float step
+    float norm  # |x'|^2, for Euclidean
+    int32_t total  # of the bytes
+    double error  # of rounding
+    double outside  # the distance that clamping moved the row
+
+
+cdef inline double levels_for(const TreeData* tree, int most) noexcept nogil:
+    """Fewer on very wide rows, so that a sum of products fits in 32 bits."""
+    return min(most, INT32_MAX // (256 * tree.rows.width))
+
+
+cdef double unit_near(double step, const double* centre, const TreeData* tree) noexcept nogil:
+    cdef int exponent
+    cdef Py_ssize_t j
+    if not step:  # the sample was one row, many times over
+        for j in range(tree.rows.width):
+            step = max(step, fabs(centre[j]) / 127)
+    frexp(max(step, UNDERFLOW) if step else 1, &exponent)
+    return ldexp(1, exponent)
+
+
+cdef inline Code encode_in(
+    Metric metric, const TreeData* tree, Py_ssize_t leaf, const double* row, bint query,
+    uint8_t* out,
+) noexcept nogil:
+    cdef const double* centre = centre_of(&tree.top, leaf)
+    cdef Py_ssize_t j, padded = tree.rows.padded
+    cdef double levels = 127, step, scale = 1 / tree.codes.unit
+    cdef double largest = scale * rough_length_in(CHEBYSHEV, row, centre, padded)
+    cdef f64v bias = f64_all(128)
+    if metric == EUCLIDEAN:
+        levels = levels_for(tree, QUERY_LEVELS if query else 127)
+        step, bias = largest / levels, f64_all(QUERY_BIAS if query else 0)
+    else:
+        step = min(ball_of(&tree.top, leaf).step * scale, WILD / 127)
+    step = <float>max(step, SMALLEST_STEP)
+    if not largest <= WILD:
+        memset(out, 0, padded)
+        return Code(0, 0, 0, INFINITY, 0)
+
+    cdef f64v value, inside, byte, edge = f64_all(levels * step), per_step = f64_all(1 / step)
+    cdef f64v rounder = f64_all(1.5 * 2.0**52), zero = f64_all(0)
+    cdef f64v error = zero, outside = zero, size = zero, total = zero
+    for j from 0 <= j < padded by LANES:
+        inside = value = (f64_load(row + j) - f64_load(centre + j)) * f64_all(scale)
+        if metric != EUCLIDEAN:
+            inside = f64_min(f64_max(value, zero - edge), edge)
+            outside = accumulate(metric, outside, value - inside)
+        byte = (inside * per_step + rounder) - rounder
+        error = accumulate(metric, error, inside - byte * f64_all(step))
+        size = accumulate(metric, size, byte)
+        total = total + byte
+        f64_store_u8(out + j, byte + bias)
+    cdef double length = step * length_of_lanes(metric, size)
+    cdef double share = EUCLIDEAN_SHARE if metric == EUCLIDEAN else FLOAT_SLACK
+    return Code(
+        step, length * length, 0 if query else <int32_t>f64_sum(total),
+        length_of_lanes(metric, error) * (1 + FLOAT_SLACK) + share * length
+        + UNDERFLOW * scale + SMALLEST_STEP * FLOAT_SLACK,
+        0 if metric == EUCLIDEAN else length_of_lanes(metric, outside),
+    )
+
+
+cdef Code encode(
+    const TreeData* tree, Py_ssize_t leaf, const double* row, bint query, uint8_t* out
+) noexcept nogil:
+    if tree.rows.metric == MANHATTAN:
+        return encode_in(MANHATTAN, tree, leaf, row, query, out)
+    if tree.rows.metric == CHEBYSHEV:
+        return encode_in(CHEBYSHEV, tree, leaf, row, query, out)
+    return encode_in(EUCLIDEAN, tree, leaf, row, query, out)
+
+
+cdef inline int32_t* words_at(const Codes* codes, Py_ssize_t at) noexcept nogil:
+    """A position's first word. Its others follow PANEL apart."""
+    return codes.words + (at - at % PANEL) * codes.word_count + at % PANEL
+
+
+cdef allocate_codes(TreeData* tree, Memory memory):
+    cdef Codes* codes = &tree.codes
+    cdef Py_ssize_t count = tree.rows.count
+    codes.word_count = round_up(tree.rows.width, 4) // 4
+    codes.words = <int32_t*>memory.take(round_up(count, PANEL) * codes.word_count, 4)
+    memset(words_at(codes, (count - 1) // PANEL * PANEL), 0, PANEL * codes.word_count * 4)
+    codes.steps = <float*>memory.take(count, sizeof(float))
+    codes.norms = <float*>memory.take(count, sizeof(float))
+    codes.errors = <float*>memory.take(count, sizeof(float))
+    codes.biases = <int32_t*>memory.take(count, sizeof(int32_t))
+
+
+cdef encode_positions(TreeData* tree, Py_ssize_t start, Py_ssize_t stop):
+    cdef Memory memory = Memory()
+    cdef double* row = <double*>memory.take(tree.rows.padded, sizeof(double))
+    cdef int32_t* words = <int32_t*>memory.take(tree.codes.word_count, 4, True)
+    cdef Codes codes = tree.codes
+    cdef Py_ssize_t at, w, leaf = 0
+    cdef int32_t* target
+    cdef Code code
+    with nogil:
+        for at in range(start, stop):
+            if at == start or at == tree.top.nodes[leaf].stop:
+                leaf = leaf_holding(tree, at)
+            prefetch_row(&tree.rows, tree.ids[min(at + 4, stop - 1)])
+            read_row(&tree.rows, tree.ids[at], row)
+            code = encode(tree, leaf, row, False, <uint8_t*>words)
+            target = words_at(&codes, at)
+            for w in range(codes.word_count):
+                target[w * PANEL] = words[w]
+            codes.steps[at], codes.norms[at] = code.step, code.norm
+            codes.errors[at] = (code.error + code.outside) * (1 + 2 * FLOAT_SLACK)
+            codes.biases[at] = -QUERY_BIAS * code.total
+
+
+cdef bint are_twins(const TreeData* tree, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+    return (not tree.tags or tree.tags[a] == tree.tags[b]) and not memcmp(
+        row_cells(&tree.rows, tree.ids[a]), row_cells(&tree.rows, tree.ids[b]),
+        tree.rows.width * cell_size(tree.rows.cell),
+    )
+
+
+def link_twins(Tree tree not None):
+    """Hides each repeated row behind its first, so that a mass of them costs one exact check.
+
+    A slot of the table holds only the latest row that fell in it: a twin missed costs only time.
+    """
+    cdef TreeData* data = &tree.data
+    cdef Codes* codes = &data.codes
+    cdef Py_ssize_t at, slot, later, count = data.rows.count, slots = min(count, 1 << 16)
+    cdef Memory memory = Memory()
+    cdef int32_t* table = <int32_t*>memory.take(slots, sizeof(int32_t), True)
+    cdef uint64_t* hashes = <uint64_t*>memory.take(slots, sizeof(uint64_t), True)
+    cdef uint64_t bits
+    cdef uint32_t error, norm
+    for at in reversed(range(count)):
+        memcpy(&error, codes.errors + at, 4)
+        memcpy(&norm, codes.norms + at, 4)
+        bits = mix(<uint64_t>error << 32 | norm) + <uint32_t>words_at(codes, at)[0]
+        bits = mix(bits + (<uint64_t>data.tags[at] << 32 if data.tags else 0))
+        slot = (bits >> 32) * slots >> 32
+        later = table[slot]
+        if hashes[slot] == bits and later and are_twins(data, at, later):
+            if not codes.twins:
+                codes.twins = <int32_t*>tree.memory.take(count, sizeof(int32_t), True)
+            codes.twins[at], codes.steps[later] = later, NAN
+        table[slot], hashes[slot] = at, bits

@@ -1,0 +1,40 @@
+# All the kernels as one unit, so that the compiler inlines across them. builds/ compiles it once
+# for each instruction set.
+
+cimport cython
+cimport numpy as cnp
+from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc, PyMem_RawRealloc
+from cpython.pyport cimport PY_SSIZE_T_MAX
+from libc.math cimport INFINITY, NAN, copysign, fabs, frexp, ldexp, nextafter, sqrt
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memchr, memcmp, memcpy, memset
+
+import numpy as np
+
+cnp.import_array()
+
+include "lanes.pyx"
+include "memory.pyx"
+include "metrics.pyx"
+include "rows.pyx"
+include "distances.pyx"
+include "hits.pyx"
+include "collector.pyx"
+
+include "tree.pyx"
+include "branch.pyx"
+include "box_split.pyx"
+include "ball_split.pyx"
+include "codes.pyx"
+
+include "walk.pyx"
+include "scan.pyx"
+include "screen.pyx"
+include "traversal.pyx"
+include "walker.pyx"
+include "reach.pyx"
+include "search.pyx"
+
+include "duplicates.pyx"
+include "sums.pyx"
+include "growth.pyx"

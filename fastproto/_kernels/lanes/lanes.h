@@ -1,0 +1,48 @@
+/* Vector types and one-line lane operations: all that Cython cannot say.
+ * lanes.pyx declares and explains them; each header below spells them for one instruction set. */
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__GNUC__)
+#define LANE_OP static inline __attribute__((always_inline))
+#define prefetch(p) __builtin_prefetch(p)
+#define count_bits(m) __builtin_popcountll(m)
+#define lowest_bit(m) __builtin_ctzll(m)
+#else
+#include <intrin.h>
+#define LANE_OP static __forceinline
+#define prefetch(p) ((void)0)
+#define count_bits(m) ((int)__popcnt64(m))
+LANE_OP int lowest_bit(uint64_t m) { unsigned long i; _BitScanForward64(&i, m); return (int)i; }
+#endif
+
+/* The caller's cells may be unaligned. */
+#define CELL_READER(name, type) \
+    LANE_OP type name(const void *p, int i) { \
+        type v; memcpy(&v, (const char *)p + i * sizeof v, sizeof v); return v; }
+CELL_READER(cell_f64, double)
+CELL_READER(cell_f32, float)
+CELL_READER(cell_i32, int32_t)
+CELL_READER(cell_u16, uint16_t)
+CELL_READER(cell_u8, uint8_t)
+LANE_OP double cell_f16(const void *p, int i) {
+    uint32_t h = cell_u16(p, i), bits = (h & 0x8000) << 16 | (h & 0x7fff) << 13;
+    return (h & 0x7c00) == 0x7c00 ? NAN : cell_f32(&bits, 0) * 0x1p112;
+}
+
+#if defined(FASTPROTO_PLAIN) || !defined(__GNUC__)
+#include "plain.h"
+#elif defined(__AVX512BW__)
+#include "avx512.h"
+#elif defined(__AVX2__)
+#include "avx2.h"
+#elif defined(__x86_64__)
+#include "sse2.h"
+#elif defined(__aarch64__)
+#include "neon.h"
+#else
+#include "plain.h"
+#endif
+
+enum { RANKED_VECTORS = LANES > 2 ? 4 : 6 };

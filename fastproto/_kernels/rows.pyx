@@ -1,0 +1,255 @@
+# The caller's rows, read in place in their own type and widened to float64 a vector at a time.
+
+cdef enum Cell:
+    F64
+    F32
+    I32
+    F16
+    U8
+
+CELL_TYPES = [np.dtype(name) for name in ("float64", "float32", "int32", "float16", "uint8")]
+LARGEST_MAGNITUDE = 1e150  # its square, over the most columns allowed, is still finite
+
+cdef struct RowData:
+    const char* first
+    const char* end  # a vector may be read past a row's last cell, but never past here
+    Py_ssize_t stride
+    Py_ssize_t count
+    Py_ssize_t width
+    Py_ssize_t padded  # the width in whole vectors
+    Cell cell
+    Metric metric
+    const int64_t* subset  # which of the array's rows these are; NULL for all
+    const double* norms  # cosine: the divisor of each of the array's rows
+
+cdef struct RowVector:  # a row for each lane
+    const char* cells[LANES]
+    double norms[LANES]
+
+cdef struct Columns:  # points stored column by column, so that lanes run across points
+    char* first
+    Py_ssize_t stride  # in cells
+    Py_ssize_t width
+    Cell cell
+
+
+cdef inline Py_ssize_t cell_size(Cell cell) noexcept nogil:
+    return 8 if cell == F64 else 4 if cell <= I32 else 2 if cell == F16 else 1
+
+
+cdef inline f64v load_cells(Cell cell, const void* cells, Py_ssize_t at) noexcept nogil:
+    if cell == F64:
+        return f64_load(<const char*>cells + 8 * at)
+    if cell == F32:
+        return f64_load_f32(<const char*>cells + 4 * at)
+    if cell == U8:
+        return f64_load_u8(<const char*>cells + at)
+    if cell == I32:
+        return f64_load_i32(<const char*>cells + 4 * at)
+    return f64_load_f16(<const char*>cells + 2 * at)
+
+
+cdef inline void store_cells(Cell cell, void* cells, Py_ssize_t at, f64v values) noexcept nogil:
+    if cell == F64:
+        f64_store(<double*>cells + at, values)
+    elif cell == F32:
+        f64_store_f32(<float*>cells + at, values)
+    elif cell == U8:
+        f64_store_u8(<uint8_t*>cells + at, values)
+    else:
+        f64_store_i32(<int32_t*>cells + at, values)
+
+
+cdef inline char* column_at(const Columns* columns, Py_ssize_t j, Py_ssize_t at) noexcept nogil:
+    return columns.first + (j * columns.stride + at) * cell_size(columns.cell)
+
+
+cdef inline Py_ssize_t array_row(const RowData* rows, Py_ssize_t row) noexcept nogil:
+    return rows.subset[row] if rows.subset else row
+
+
+cdef inline const char* row_cells(const RowData* rows, Py_ssize_t row) noexcept nogil:
+    return rows.first + array_row(rows, row) * rows.stride
+
+
+cdef inline void prefetch_row(const RowData* rows, Py_ssize_t row) noexcept nogil:
+    cdef const char* cells = row_cells(rows, row)
+    cdef Py_ssize_t line
+    for line in range(0, min(rows.width * cell_size(rows.cell), 512), 64):
+        prefetch(cells + line)
+
+
+cdef f64v load_array_end(const RowData* rows, const char* cells, Py_ssize_t j) noexcept nogil:
+    cdef double spare[LANES]
+    f64_store(spare, f64_all(0))
+    memcpy(spare, cells + j * cell_size(rows.cell), (rows.width - j) * cell_size(rows.cell))
+    return load_cells(rows.cell, spare, 0)
+
+
+cdef inline f64v load_tail(
+    Cell cell, const RowData* rows, const char* cells, Py_ssize_t j
+) noexcept nogil:
+    """A row's last, partial vector. The lanes past its width hold anything."""
+    if rows.end - cells < (j + LANES) * cell_size(cell):
+        return load_array_end(rows, cells, j)
+    return load_cells(cell, cells, j)
+
+
+cdef void read_row(const RowData* rows, Py_ssize_t row, double* out) noexcept nogil:
+    """Writes the row, zero-padded to whole vectors. `out` has a vector to spare."""
+    cdef const char* cells = row_cells(rows, row)
+    cdef Cell cell = rows.cell
+    cdef Py_ssize_t j, whole = rows.width // LANES * LANES
+    for j from 0 <= j < whole by LANES:
+        f64_store(out + j, load_cells(cell, cells, j))
+    if whole < rows.width:
+        f64_store(out + whole, load_tail(cell, rows, cells, whole))
+        f64_store(out + rows.width, f64_all(0))
+    cdef f64v norm
+    if rows.norms:
+        norm = f64_all(rows.norms[array_row(rows, row)])
+        for j from 0 <= j < rows.padded by LANES:
+            f64_store(out + j, f64_load(out + j) / norm)
+
+
+cdef inline void pick_rows(
+    const RowData* rows, const int32_t* picks, Py_ssize_t start, Py_ssize_t stop, RowVector* out
+) noexcept nogil:
+    """Rows picks[start:stop], or start:stop without picks. Spare lanes repeat the last."""
+    cdef Py_ssize_t lane, row
+    for lane in range(LANES):
+        row = min(start + lane, stop - 1)
+        row = array_row(rows, picks[row] if picks else row)
+        out.cells[lane] = rows.first + row * rows.stride
+        if rows.norms:
+            out.norms[lane] = rows.norms[row]
+
+
+cdef inline void load_square(
+    Cell cell, const RowData* rows, const RowVector* picked, Py_ssize_t j, f64v* square
+) noexcept nogil:
+    """Columns j to j + LANES of the picked rows, a vector each."""
+    cdef int i
+    if j + LANES <= rows.width:
+        for i in range(LANES):
+            square[i] = load_cells(cell, picked.cells[i], j)
+    else:
+        for i in range(LANES):
+            square[i] = load_tail(cell, rows, picked.cells[i], j)
+    transpose(square)
+    if rows.norms:
+        for i in range(LANES):
+            if j + i < rows.width:
+                square[i] = square[i] / f64_load(picked.norms)
+
+
+cdef inline void pack_columns_in(
+    Cell cell, const RowData* rows, const int32_t* picks, Py_ssize_t start, Py_ssize_t stop,
+    const Columns* out, Py_ssize_t at,
+) noexcept nogil:
+    cdef RowVector picked
+    cdef f64v square[LANES]
+    cdef Columns columns = out[0]
+    cdef Py_ssize_t row, j, i
+    for row from start <= row < stop by LANES:
+        pick_rows(rows, picks, row, stop, &picked)
+        for j from 0 <= j < columns.width by LANES:
+            load_square(cell, rows, &picked, j, square)
+            for i in range(LANES):
+                if j + i < columns.width:
+                    store_cells(
+                        columns.cell, columns.first, (j + i) * columns.stride + at, square[i]
+                    )
+        at += LANES
+
+
+cdef void pack_columns(
+    const RowData* rows, const int32_t* picks, Py_ssize_t start, Py_ssize_t stop,
+    const Columns* out, Py_ssize_t at,
+) noexcept nogil:
+    """Copies the picked rows to position `at` of the columns, in whole vectors."""
+    if rows.cell == F64:
+        pack_columns_in(F64, rows, picks, start, stop, out, at)
+    else:
+        pack_columns_in(rows.cell, rows, picks, start, stop, out, at)
+
+
+cdef bint all_in_range(const RowData* rows, Py_ssize_t row, double largest) noexcept nogil:
+    cdef const char* cells = row_cells(rows, row)
+    cdef Py_ssize_t j, whole = rows.width // LANES * LANES
+    cdef f64v limit = f64_all(largest)
+    cdef uint64_t good = ALL_LANES
+    for j from 0 <= j < whole by LANES:
+        good &= f64_le(f64_abs(load_cells(rows.cell, cells, j)), limit)
+    if whole < rows.width:
+        good &= (
+            f64_le(f64_abs(load_tail(rows.cell, rows, cells, whole)), limit)
+            | ~first_bits(rows.width - whole)
+        )
+    return good == ALL_LANES
+
+
+@cython.final
+cdef class Rows:
+    """Some rows of a 2-d array whose type is one of CELL_TYPES and whose rows are contiguous."""
+
+    cdef RowData data
+    cdef readonly object array, norms, subset
+
+    def __cinit__(self, cnp.ndarray array not None, Metric metric, norms=None, subset=None):
+        cdef RowData* rows = &self.data
+        self.array, self.norms, self.subset = array, norms, subset
+        rows.cell = CELL_TYPES.index(array.dtype)
+        if array.ndim != 2 or (array.shape[1] > 1 and array.strides[1] != cell_size(rows.cell)):
+            raise ValueError("rows must be contiguous")
+        rows.first = <const char*>cnp.PyArray_DATA(array)
+        rows.count, rows.width, rows.stride = array.shape[0], array.shape[1], array.strides[0]
+        rows.padded = round_up(rows.width, LANES)
+        rows.end = (
+            rows.first + max(0, (rows.count - 1) * rows.stride) + rows.width * cell_size(rows.cell)
+        )
+        rows.metric = metric
+        rows.norms = doubles(norms, rows.count)
+        rows.subset = int64s(subset, 0)
+        if subset is not None:
+            if len(subset):
+                check_range(subset.min(), subset.max() + 1, rows.count)
+            rows.count = len(subset)
+
+    def __len__(self):
+        return self.data.count
+
+    @property
+    def width(self):
+        return self.data.width
+
+    @property
+    def metric(self):
+        return self.data.metric
+
+    def take(self, rows):
+        """A view of the given rows, which are then numbered from 0."""
+        subset = rows if self.subset is None else self.subset[rows]
+        return Rows(self.array, self.data.metric, self.norms, np.array(subset, np.int64))
+
+    def read(self, Py_ssize_t start, Py_ssize_t stop):
+        """Rows start:stop as the metric sees them: float64, and scaled for cosine."""
+        picks = slice(start, stop) if self.subset is None else self.subset[start:stop]
+        values = self.array[picks].astype(np.float64)
+        return values if self.norms is None else values / self.norms[picks, None]
+
+    def in_range(self, Py_ssize_t start, Py_ssize_t stop):
+        """Whether rows start:stop hold no NaN and nothing over LARGEST_MAGNITUDE."""
+        check_range(start, stop, self.data.count)
+        cdef RowData rows = self.data
+        cdef double largest = LARGEST_MAGNITUDE
+        if rows.cell == U8 or rows.cell == I32:
+            return True
+        if not rows.subset and rows.stride == rows.width * cell_size(rows.cell):
+            rows.first += start * rows.stride  # one long row wastes no lanes on narrow data
+            rows.width *= stop - start
+            start, stop = 0, 1
+        with nogil:
+            while start < stop and all_in_range(&rows, start, largest):
+                start += 1
+        return start == stop

@@ -1,0 +1,224 @@
+# A search of many queries, in steps that threads can share: locate, sort, run.
+
+
+@cython.final
+cdef class Lists:
+    """The hits of some queries, when their number is not known beforehand."""
+
+    cdef Hits hits
+    cdef Hits sizes  # a query's number of hits, and the query
+
+    def __dealloc__(self):
+        PyMem_RawFree(self.hits.keys)
+        PyMem_RawFree(self.sizes.keys)
+
+    def unload(self, cursors, values, ids):
+        """Copies each query's hits to its cursor in `values` and `ids`, and moves the cursor."""
+        cdef int64_t* cursor = int64s(cursors, 0)
+        cdef double* value_slots = doubles(values, 0)
+        cdef int64_t* id_slots = int64s(ids, len(values))
+        cdef Py_ssize_t i, j, size, to, taken = 0
+        with nogil:
+            for i in range(self.sizes.count):
+                size, to = <Py_ssize_t>self.sizes.keys[i], cursor[<Py_ssize_t>self.sizes.ids[i]]
+                cursor[<Py_ssize_t>self.sizes.ids[i]] += size
+                for j in range(size):
+                    value_slots[to + j] = self.hits.keys[taken + j]
+                    id_slots[to + j] = <int64_t>self.hits.ids[taken + j]
+                taken += size
+
+
+cdef inline void drop_id(Hits* hits, double id) noexcept nogil:
+    cdef Py_ssize_t i, kept = 0
+    for i in range(hits.count):
+        hits.keys[kept], hits.ids[kept] = hits.keys[i], hits.ids[i]
+        kept += hits.ids[i] != id
+    hits.count = kept
+
+
+@cython.final
+cdef class Search:
+    """Finds each query's hits. The options are those of `fastproto._search`.
+
+    With k, they go to `values` and `ids`, padded with infinity and -1. Without, `run` returns
+    them, and adds their number to `counts`.
+    """
+
+    cdef Tree tree
+    cdef Rows queries
+    cdef Goal goal
+    cdef Py_ssize_t k
+    cdef bint leave_out
+    cdef Metric report
+    cdef Reach reach
+    cdef object limit_array, tag_array
+    cdef const double* limits
+    cdef const int32_t* tags
+    cdef Memory memory
+    cdef int32_t* homes
+    cdef int32_t* order
+    cdef double* value_slots
+    cdef int64_t* id_slots
+    cdef int64_t* count_slots
+    cdef public Py_ssize_t group, most
+    cdef readonly object values, ids, counts, gave_up
+    cdef readonly Work work
+
+    def __cinit__(
+        self, Tree tree not None, Rows queries not None, Goal goal, Py_ssize_t k, bint leave_out,
+        bint keys, limits, tags, Reach reach,
+    ):
+        cdef cnp.npy_intp shape[2]
+        cdef Py_ssize_t count = queries.data.count
+        if queries.data.width != tree.data.rows.width or (k > 0) != (goal <= FARTHEST):
+            raise ValueError("the search does not fit the tree")
+        if (tags is not None and not tree.data.tags) or (
+            goal == REACHED and (reach is None or reach.tree is not tree)
+        ):
+            raise ValueError("the tree lacks what the search needs")
+        self.tree, self.queries, self.goal, self.k, self.reach = tree, queries, goal, k, reach
+        self.leave_out, self.group, self.most = leave_out, GROUP, PY_SSIZE_T_MAX
+        self.report = MANHATTAN if keys else tree.data.rows.metric
+        self.limit_array, self.limits = limits, doubles(limits, count)
+        self.tag_array, self.tags = tags, int32s(tags, count)
+        shape[0], shape[1] = count, k
+        if k:
+            self.values = cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, 0)
+            self.ids = cnp.PyArray_EMPTY(2, shape, cnp.NPY_INT64, 0)
+            self.value_slots, self.id_slots = doubles(self.values, 0), int64s(self.ids, 0)
+        else:
+            self.counts, self.gave_up = cnp.PyArray_ZEROS(1, shape, cnp.NPY_INT64, 0), set()
+            self.count_slots = int64s(self.counts, 0)
+
+    cdef Walker new_walker(self, Py_ssize_t start, Py_ssize_t stop):
+        check_range(start, stop, self.queries.data.count)
+        return Walker.__new__(
+            Walker, self.tree, self.goal, self.k + self.leave_out if self.k else 0,
+            max(1, min(self.group, stop - start)),
+        )
+
+    cdef add_work(self, const Work* work):
+        cdef size_t i
+        for i in range(sizeof(Work) // sizeof(int64_t)):
+            (<int64_t*>&self.work)[i] += (<const int64_t*>work)[i]
+
+    def locate(self, Py_ssize_t start, Py_ssize_t stop):
+        """Finds the queries' home leaves."""
+        cdef Walker walker = self.new_walker(start, stop)
+        cdef Walk* walk = &walker.walk
+        if self.memory is None:
+            self.memory = Memory()
+            self.homes = <int32_t*>self.memory.take(len(self.queries), sizeof(int32_t))
+        with nogil:
+            while start < stop:
+                load_group(walk, &self.queries.data, NULL, start, min(stop, start + self.group))
+                find_homes(walk, self.homes + start)
+                start += walk.size
+        self.add_work(&walk.work)
+
+    def sort(self):
+        """Orders the located queries by home, so that a group wants the same leaves."""
+        cdef const Nodes* top = &self.tree.data.top
+        cdef Py_ssize_t i, bucket, count = self.queries.data.count, shift = 0
+        while top.count >> shift > 4 * count:
+            shift += 1
+        cdef Memory memory = Memory()
+        cdef Py_ssize_t buckets = (top.count >> shift) + 2
+        cdef int32_t* slots = <int32_t*>memory.take(buckets, sizeof(int32_t), True)
+        self.order = <int32_t*>self.memory.take(count, sizeof(int32_t))
+        with nogil:
+            for i in range(count):
+                slots[(self.homes[i] >> shift) + 1] += 1
+            for i in range(1, buckets):
+                slots[i] += slots[i - 1]
+            for i in range(count):
+                bucket = self.homes[i] >> shift
+                self.order[slots[bucket]] = i
+                slots[bucket] += 1
+
+    cdef inline Py_ssize_t row_at(self, Py_ssize_t i) noexcept nogil:
+        return self.order[i] if self.order else i
+
+    cdef void start_group(self, Walk* walk, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        cdef Py_ssize_t i, row, end = min(stop, start + self.group)
+        cdef double limit = INFINITY
+        load_group(walk, &self.queries.data, self.order, start, end)
+        for i in range(start, end):
+            row = self.row_at(i)
+            if self.limits:
+                limit = largest_key_within(self.report, self.limits[row])
+            start_query(
+                walk, i - start, limit, self.tags[row] if self.tags else 0,
+                self.homes[row] if self.order and self.goal == NEAREST else -1,
+            )
+            if self.k:
+                prefetch(self.value_slots + row * self.k)
+                prefetch(self.id_slots + row * self.k)
+                prefetch(self.value_slots + row * self.k + self.k - 1)
+                prefetch(self.id_slots + row * self.k + self.k - 1)
+        for i in range(end, min(stop, end + self.group) if self.order else 0):
+            prefetch(row_cells(&self.queries.data, self.order[i]))
+            prefetch(self.homes + self.order[i])
+
+    cdef inline void finish_hits(self, Walk* walk, Collector* found, Py_ssize_t row) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double* keys = found.hits.keys
+        if self.goal == REACHED:
+            return
+        order_collected(found, &walk.spare)
+        if self.leave_out:
+            drop_id(&found.hits, row)
+        for i from 0 <= i < found.hits.count by LANES:
+            f64_store(keys + i, reported(self.report, f64_abs(f64_load(keys + i))))
+
+    cdef inline void write_best(self, const Hits* hits, Py_ssize_t row) noexcept nogil:
+        cdef Py_ssize_t i, k = self.k, count = min(k, hits.count)
+        cdef double* values = self.value_slots + row * k
+        cdef int64_t* ids = self.id_slots + row * k
+        for i in range(count):
+            values[i], ids[i] = hits.keys[i], <int64_t>hits.ids[i]
+        for i in range(count, k):
+            values[i], ids[i] = INFINITY, -1
+
+    cdef void finish_group(self, Walk* walk, Py_ssize_t start, Lists lists) noexcept nogil:
+        cdef Py_ssize_t q, row
+        cdef Hits* hits
+        for q in range(walk.size):
+            row, hits = self.row_at(start + q), &walk.queries[q].found.hits
+            self.finish_hits(walk, &walk.queries[q].found, row)
+            if self.k:
+                self.write_best(hits, row)
+            elif self.goal == COUNT:
+                self.count_slots[row] = walk.queries[q].counted - self.leave_out
+            elif hits.count and reserve(&lists.hits, hits.count):
+                copy_hits(&lists.hits, lists.hits.count, hits, 0, hits.count)
+                lists.hits.count += hits.count
+                append_hit(&lists.sizes, hits.count, row)
+
+    def run(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t first=0, Py_ssize_t last=-1):
+        """Searches for queries start:stop, in sorted order, among positions first:last."""
+        cdef Walker walker = self.new_walker(start, stop)
+        cdef Walk* walk = &walker.walk
+        cdef Lists lists = None if self.k else Lists()
+        cdef Py_ssize_t i
+        if last >= 0:
+            walk.first, walk.last = first, last
+        walk.tagged, walk.most = self.tags != NULL, self.most
+        if self.reach is not None:
+            walk.reach = &self.reach.data
+        with nogil:
+            while start < stop:
+                self.start_group(walk, start, stop)
+                search_group(walk)
+                self.finish_group(walk, start, lists)
+                start += walk.size
+        walker.check_memory()
+        self.add_work(&walk.work)
+        if lists is not None:
+            if lists.hits.failed or lists.sizes.failed:
+                raise MemoryError("not enough memory for the search's results")
+            for i in range(lists.sizes.count):
+                self.count_slots[<Py_ssize_t>lists.sizes.ids[i]] += <int64_t>lists.sizes.keys[i]
+                if lists.sizes.keys[i] > self.most:
+                    self.gave_up.add(<Py_ssize_t>lists.sizes.ids[i])
+        return lists

@@ -1,0 +1,283 @@
+# Branch and bound. x is a query, B its k-th best distance so far, and M a node's centre.
+#
+# Balls prune by Fukunaga and Narendra's rules one and two, and Kamgar-Parsi and Kanal's three and
+# four. Boxes prune by the distance to the box, which counts as rule one.
+
+cdef struct Span:
+    Py_ssize_t start
+    Py_ssize_t stop
+
+
+cdef inline double surely_over(double length) noexcept nogil:
+    """Only a length above this exceeds `length` whatever the rounding, so ties are kept."""
+    return length * (1 + 4 * ROUNDING) + 4 * UNDERFLOW
+
+
+cdef inline bint rule_one(double to_centre, double bound, const Ball* ball) noexcept nogil:
+    """Skip the node when D(x, M) > B + r."""
+    return to_centre > surely_over(bound + ball.outer)
+
+
+cdef inline bint rule_two(double to_centre, double bound, double ring) noexcept nogil:
+    """Skip the point xi when D(x, M) > B + D(xi, M)."""
+    return to_centre > surely_over(bound + ring)
+
+
+cdef inline bint rule_three(double to_centre, double bound, const Ball* ball) noexcept nogil:
+    """Skip the node when D(x, M) + B < the smallest distance from M to its points."""
+    return ball.inner > surely_over(to_centre + bound)
+
+
+cdef inline bint rule_four(double to_centre, double bound, double ring) noexcept nogil:
+    """Skip the point xi when D(x, M) + B < D(xi, M)."""
+    return ring > surely_over(to_centre + bound)
+
+
+cdef inline double bound_at(const Walk* walk, Py_ssize_t node, Py_ssize_t q) noexcept nogil:
+    if walk.goal == REACHED:
+        return length_of(walk.tree.rows.metric, walk.reach.nodes[node])
+    return walk.bounds[q]
+
+
+cdef inline void measure_box_in(
+    Metric metric, bint farthest, const Walk* walk, Py_ssize_t node, uint64_t active, double* gaps
+) noexcept nogil:
+    # Summed as keys are, in column order. Rounding is monotonic, so no margin is needed.
+    cdef Py_ssize_t j, q, width = walk.columns.width
+    cdef const double* low = shape_of(&walk.tree.top, node)
+    cdef const double* high = low + width
+    cdef f64v total, x, gap
+    while active:
+        q = lowest_bit(active) & -LANES
+        active &= ~(<uint64_t>ALL_LANES << q)
+        total = f64_all(0)
+        for j in range(width):
+            x = f64_load(<const double*>walk.columns.first + j * walk.columns.stride + q)
+            if farthest:
+                gap = f64_max(x - f64_all(low[j]), f64_all(high[j]) - x)
+            else:
+                gap = x - f64_min(f64_max(x, f64_all(low[j])), f64_all(high[j]))
+            total = accumulate(metric, total, gap)
+        f64_store(gaps + q, f64_all(0) - total if farthest else total)
+
+
+cdef inline void measure_node(
+    Walk* walk, Py_ssize_t node, uint64_t active, double* gaps
+) noexcept nogil:
+    """Each active query's key to the box, or distance to the centre."""
+    cdef Metric metric = walk.tree.rows.metric
+    cdef Py_ssize_t q
+    if walk.tree.bounds != BOXES:
+        walk.work.distances += count_bits(active)
+        while active:
+            q = lowest_bit(active)
+            active &= active - 1
+            gaps[q] = apart(walk.tree, query_row(walk, q), centre_of(&walk.tree.top, node))
+    elif metric <= COSINE and walk.goal != FARTHEST:
+        measure_box_in(EUCLIDEAN, False, walk, node, active, gaps)
+    else:
+        measure_box_in(metric, walk.goal == FARTHEST, walk, node, active, gaps)
+
+
+cdef inline uint64_t not_pruned(
+    Walk* walk, Py_ssize_t node, uint64_t active, const double* gaps
+) noexcept nogil:
+    cdef const Ball* ball = ball_of(&walk.tree.top, node)
+    cdef uint64_t kept = 0
+    cdef Py_ssize_t q
+    cdef double bound
+    if walk.tree.bounds == BOXES:
+        for q from 0 <= q < walk.size by LANES:
+            if walk.goal == REACHED:
+                kept |= f64_le(f64_load(gaps + q), f64_all(walk.reach.nodes[node])) << q
+            else:
+                kept |= f64_le(f64_load(gaps + q), f64_load(walk.bounds + q)) << q
+        walk.work.rule_one += count_bits(active & ~kept)
+        return active & kept
+    while active:
+        q = lowest_bit(active)
+        active &= active - 1
+        bound = bound_at(walk, node, q)
+        if walk.goal == FARTHEST:  # the mirror of rule three: even the far side is too near
+            kept |= <uint64_t>(-bound <= surely_over(gaps[q] + ball.outer)) << q
+        elif rule_one(gaps[q], bound, ball):
+            walk.work.rule_one += 1
+        elif rule_three(gaps[q], bound, ball):
+            walk.work.rule_three += 1
+        else:
+            kept |= <uint64_t>1 << q
+    return kept
+
+
+cdef Span ring_span(
+    Walk* walk, Py_ssize_t leaf, Py_ssize_t q, double to_centre, Span span
+) noexcept nogil:
+    """The points that rules two and four leave. Rings ascend, so each rule takes one end."""
+    cdef const double* rings = walk.tree.rings
+    cdef double bound = bound_at(walk, leaf, q)
+    cdef Py_ssize_t half, at = span.start, size = span.stop - span.start
+    if walk.goal == FARTHEST:
+        return span
+    while size > 1:
+        half = size // 2
+        at += half * rule_two(to_centre, bound, rings[at + half - 1])
+        size -= half
+    at += rule_two(to_centre, bound, rings[at])
+    walk.work.rule_two += at - span.start
+    span.start, size = at, span.stop - at
+    while size > 1:
+        half = size // 2
+        at += half * (not rule_four(to_centre, bound, rings[at + half - 1]))
+        size -= half
+    at += size > 0 and not rule_four(to_centre, bound, rings[at])
+    walk.work.rule_four += span.stop - at
+    return Span(span.start, at)
+
+
+cdef void scan_in_stretches(
+    Walk* walk, Py_ssize_t leaf, uint64_t active, const double* gaps, Span whole
+) noexcept nogil:
+    """All the queries use a stretch of the leaf while it is in cache."""
+    cdef Span spans[GROUP]
+    cdef bint coded = walk.tree.codes.words != NULL
+    cdef Py_ssize_t q, start = whole.start, stop, size = STRETCH if coded else RUN
+    cdef uint64_t rest = active, present
+    while rest:
+        q = lowest_bit(rest)
+        rest &= rest - 1
+        spans[q] = ring_span(walk, leaf, q, gaps[q], whole) if gaps else whole
+        if coded and spans[q].start < spans[q].stop:
+            encode_query(walk, leaf, q)
+    while start < whole.stop:
+        stop = min(whole.stop, start + size - (start % PANEL if coded else 0))
+        rest, present = active & walk.live, 0
+        while rest:
+            q = lowest_bit(rest)
+            rest &= rest - 1
+            if max(start, spans[q].start) < min(stop, spans[q].stop):
+                present |= <uint64_t>1 << q
+                if not coded:
+                    scan_columns(walk, q, max(start, spans[q].start), min(stop, spans[q].stop))
+        if coded and present:
+            screen_stretch(walk, present, start, stop)
+        start = stop
+
+
+cdef inline void scan_leaf(
+    Walk* walk, Py_ssize_t leaf, uint64_t active, const double* gaps
+) noexcept nogil:
+    cdef const Node* node = &walk.tree.top.nodes[leaf]
+    cdef Span span = Span(max(node.start, walk.first), min(node.stop, walk.last))
+    if node.flat and walk.k:  # equal rows rank by row number
+        span.stop = min(span.stop, span.start + walk.k)
+    if span.start >= span.stop:
+        return
+    if walk.tree.bounds != BOXES:
+        scan_in_stretches(walk, leaf, active, gaps if walk.tree.rings else NULL, span)
+        return
+    while active:
+        scan_columns(walk, lowest_bit(active), span.start, span.stop)
+        active &= active - 1
+
+
+cdef inline bint is_leaf(const Walk* walk, const Node* node) noexcept nogil:
+    return (not node.children) | (node.stop - node.start <= walk.leaf_size)
+
+
+cdef inline uint64_t at_home(const Walk* walk, Py_ssize_t node) noexcept nogil:
+    cdef uint64_t queries = 0
+    cdef Py_ssize_t q
+    for q from 0 <= q < walk.size by LANES:
+        queries |= f64_eq(f64_load(walk.homes + q), f64_all(node)) << q
+    return queries
+
+
+cdef inline uint64_t not_excluded(
+    const Walk* walk, const Node* node, uint64_t active
+) noexcept nogil:
+    cdef uint64_t rest = active if walk.tagged and node.tag != MIXED else 0
+    cdef Py_ssize_t q
+    while rest:
+        q = lowest_bit(rest)
+        rest &= rest - 1
+        active &= ~(<uint64_t>(walk.queries[q].tag == node.tag) << q)
+    return active
+
+
+cdef void visit(Walk* walk, Py_ssize_t index, uint64_t active, double* gaps) noexcept nogil:
+    """Searches a node that the active queries could not prune. `gaps` are their distances to it."""
+    cdef const Node* node = &walk.tree.top.nodes[index]
+    cdef Py_ssize_t i, j, lead, stride = walk.columns.stride
+    cdef Py_ssize_t hits_before = walk.queries[0].found.hits.count
+    cdef uint8_t order[MAX_FAN]
+    cdef double* below = gaps + walk.tree.fan * stride
+    cdef double sign = -1 if walk.goal == FARTHEST and walk.tree.bounds == BALLS else 1
+    cdef uint64_t wanting
+    active = not_excluded(walk, node, active & walk.live)
+    if not active or node.stop <= walk.first or node.start >= walk.last:
+        return
+    if is_leaf(walk, node):
+        scan_leaf(walk, index, active & ~at_home(walk, index), gaps)
+    else:
+        # The nearest child, as the first query sees it, comes first.
+        lead = lowest_bit(active)
+        for i in range(node.children):
+            measure_node(walk, node.child + i, active, below + i * stride)
+            j = i
+            while j and sign * below[order[j - 1] * stride + lead] > sign * below[i * stride + lead]:
+                order[j] = order[j - 1]
+                j -= 1
+            order[j] = i
+        # Each is tested when its turn comes, against the bounds that the others have left.
+        for i in range(node.children):
+            j = order[i]
+            wanting = not_pruned(walk, node.child + j, active, below + j * stride)
+            if wanting:
+                visit(walk, node.child + j, wanting, below + j * stride)
+    if walk.changed and walk.queries[0].found.hits.count != hits_before:
+        append_hit(walk.changed, 0, index)
+
+
+cdef void search_group(Walk* walk) noexcept nogil:
+    """Each query scans its home leaf first, if it has one, so the walk starts with good bounds."""
+    cdef const TreeData* tree = walk.tree
+    cdef uint64_t neighbours, rest = walk.live if walk.homes[0] >= 0 else 0
+    cdef Py_ssize_t q, home
+    while rest:
+        home = <Py_ssize_t>walk.homes[lowest_bit(rest)]
+        neighbours = at_home(walk, home) & rest
+        rest ^= neighbours
+        scan_leaf(walk, home, not_excluded(walk, &tree.top.nodes[home], neighbours), NULL)
+    if tree.rings and not tree.top.nodes[0].children:
+        measure_node(walk, 0, walk.live, walk.gaps)
+    visit(walk, 0, walk.live, walk.gaps)
+    for q in range(walk.size if tree.codes.words else 0):
+        if walk.live >> q & 1:
+            check_pending(walk, q)
+
+
+cdef void find_homes(Walk* walk, int32_t* homes) noexcept nogil:
+    """Descends to each query's leaf. Taking a level for all in turn overlaps their cache misses."""
+    cdef const Node* nodes = walk.tree.top.nodes
+    cdef const Node* node
+    cdef const double* x = <const double*>walk.columns.first
+    cdef Py_ssize_t q, child, step, stride = walk.columns.stride
+    cdef double gap, nearest
+    cdef bint moving = True
+    memset(homes, 0, walk.size * sizeof(int32_t))
+    while moving:
+        moving = False
+        for q in range(walk.size):
+            node = nodes + homes[q]
+            if walk.tree.bounds == BOXES:
+                step = node.child + (x[node.column * stride + q] > node.cut) - homes[q]
+                step &= is_leaf(walk, node) - 1
+                homes[q] += step
+                moving |= step != 0
+                continue
+            nearest = INFINITY
+            for child in range(node.child, node.child + node.children):
+                gap = apart(walk.tree, query_row(walk, q), centre_of(&walk.tree.top, child))
+                if gap <= nearest:
+                    nearest, homes[q], moving = gap, child, True
+            walk.work.distances += node.children

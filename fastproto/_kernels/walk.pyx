@@ -1,0 +1,95 @@
+# The state of one thread's search. A *group* of up to GROUP queries walks the tree together, and
+# a bit mask says which of them are still active at a node.
+
+cpdef enum Goal:
+    NEAREST  # the k best
+    FARTHEST  # the k best by negated keys
+    WITHIN  # all within a radius
+    COUNT  # their number
+    REACHED  # the positions that have the query within *their* reach
+
+cdef enum:
+    GROUP = 64
+
+cdef struct Work:
+    int64_t distances
+    int64_t screened
+    int64_t rule_one
+    int64_t rule_two
+    int64_t rule_three
+    int64_t rule_four
+
+cdef struct ReachData:  # see reach.pyx
+    double* keys  # by position
+    double* nodes  # at least the largest key in each node
+    float* margins  # beside codes: a position's error plus its reach
+
+cdef struct Query:
+    Collector found
+    int32_t tag
+    int64_t counted
+    # For the screen, in lengths and units:
+    Collector caps  # upper bounds; the k-th is a bound on the k-th distance
+    Hits pending  # lower bounds, with positions, of the points that await the exact check
+    double below  # a point's signed length is at least its estimate - below - its error...
+    double above  # ...and at most its estimate + above + its error
+
+cdef struct Walk:
+    const TreeData* tree
+    Goal goal
+    Py_ssize_t k
+    Py_ssize_t leaf_size  # a node this small is scanned whole
+    Py_ssize_t first  # only these positions are searched
+    Py_ssize_t last
+    Py_ssize_t most  # a query with more hits than this gives up
+    bint tagged
+    const ReachData* reach
+    Hits* changed  # REACHED: gathers the nodes with hits, children first; may be NULL
+
+    Py_ssize_t size
+    uint64_t live
+    Query* queries
+    Columns columns  # the group's coordinates, beside boxes
+    double* rows  # and otherwise
+    double* gaps  # for each level and child: each query's distance to it
+    int32_t* words  # the group's codes
+    Hits spare
+    Work work
+    double homes[GROUP]  # the leaf that each query has scanned first, or -1
+    double bounds[GROUP]  # B, the k-th best so far: a key beside boxes, a length beside balls
+    float thresholds[GROUP]
+    float norms[GROUP]
+    float steps[GROUP]
+
+
+cdef inline double* query_row(const Walk* walk, Py_ssize_t q) noexcept nogil:
+    return walk.rows + q * walk.tree.rows.padded
+
+
+cdef inline Point query_point(const Walk* walk, Py_ssize_t q) noexcept nogil:
+    if walk.tree.bounds == BOXES:
+        return Point(<const double*>walk.columns.first + q, walk.columns.stride)
+    return Point(query_row(walk, q), 1)
+
+
+cdef inline uint64_t allowed(const Walk* walk, const Query* query, Py_ssize_t at) noexcept nogil:
+    """Which of a vector of positions the query's tag does not exclude."""
+    if not walk.tagged:
+        return ALL_LANES
+    return f64_eq(f64_load_i32(walk.tree.tags + at), f64_all(query.tag)) ^ ALL_LANES
+
+
+cdef inline void take_stock(Walk* walk, Py_ssize_t q) noexcept nogil:
+    """After a run of offers: trims or counts them, and brings B up to date."""
+    cdef Query* query = &walk.queries[q]
+    trim_if_due(&query.found, &walk.spare)
+    if walk.goal == COUNT:
+        query.counted += query.found.hits.count
+        query.found.hits.count = 0
+    elif query.found.hits.count > walk.most:
+        walk.live &= ~(<uint64_t>1 << q)
+    walk.bounds[q] = query.found.limit
+    if walk.tree.bounds != BOXES:
+        walk.bounds[q] = length_of(walk.tree.rows.metric, query.found.limit)
+    if walk.tree.codes.words:
+        walk.bounds[q] = min(walk.bounds[q], query.caps.limit * walk.tree.codes.unit)

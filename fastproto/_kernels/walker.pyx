@@ -1,0 +1,72 @@
+# The owner of a Walk's memory, and the loading of a group into it.
+
+
+@cython.final
+cdef class Walker:
+    cdef Walk walk
+    cdef Tree tree
+    cdef Memory memory
+    cdef Py_ssize_t capacity
+
+    def __cinit__(self, Tree tree not None, Goal goal, Py_ssize_t k, Py_ssize_t capacity):
+        check_range(1, capacity, GROUP)
+        cdef Walk* walk = &self.walk
+        cdef const TreeData* data = &tree.data
+        cdef Py_ssize_t stride = round_up(capacity, LANES), width = data.rows.width
+        self.tree, self.memory = tree, Memory()
+        walk.tree, walk.goal, walk.k, walk.last = data, goal, k, data.rows.count
+        walk.most = PY_SSIZE_T_MAX
+        if data.bounds == BOXES:
+            walk.leaf_size = 4 * k  # so that a home leaf usually holds k points
+        walk.queries = <Query*>self.memory.take(capacity * sizeof(Query), 1, True)
+        self.capacity = capacity
+        # A child's gaps start up to `fan` slots in, and its children's `fan` slots after that.
+        walk.gaps = <double*>self.memory.take(
+            (2 * data.depth + 1) * data.fan * stride, sizeof(double), True
+        )
+        walk.columns = Columns(NULL, stride, width, F64)
+        if data.bounds == BOXES:
+            walk.columns.first = <char*>self.memory.take(width * stride, sizeof(double))
+        else:
+            walk.rows = <double*>self.memory.take(capacity * data.rows.padded, sizeof(double))
+        if data.codes.words:
+            walk.words = <int32_t*>self.memory.take(capacity * (data.codes.word_count + 2), 4, True)
+
+    def __dealloc__(self):
+        cdef Py_ssize_t q
+        for q in range(self.capacity):
+            PyMem_RawFree(self.walk.queries[q].found.hits.keys)
+            PyMem_RawFree(self.walk.queries[q].caps.hits.keys)
+            PyMem_RawFree(self.walk.queries[q].pending.keys)
+        PyMem_RawFree(self.walk.spare.keys)
+
+    cdef int check_memory(self) except -1:
+        cdef bint failed = self.walk.spare.failed
+        cdef const Query* query
+        for query in self.walk.queries[:self.capacity]:
+            failed |= query.found.hits.failed | query.caps.hits.failed | query.pending.failed
+        if failed:
+            raise MemoryError("not enough memory for the search's results")
+        return 0
+
+
+cdef void load_group(
+    Walk* walk, const RowData* rows, const int32_t* picks, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    cdef Py_ssize_t i
+    walk.size, walk.live = stop - start, first_bits(stop - start)
+    if walk.tree.bounds == BOXES:
+        pack_columns(rows, picks, start, stop, &walk.columns, 0)
+        return
+    for i in range(start, stop):
+        read_row(rows, picks[i] if picks else i, query_row(walk, i - start))
+
+
+cdef inline void start_query(
+    Walk* walk, Py_ssize_t q, double limit, int32_t tag, Py_ssize_t home
+) noexcept nogil:
+    cdef Query* query = &walk.queries[q]
+    reset_collector(&query.found, walk.k, limit)
+    reset_collector(&query.caps, walk.k, INFINITY)
+    query.tag, query.counted, query.pending.count, walk.homes[q] = tag, 0, 0, home
+    take_stock(walk, q)
