@@ -1,0 +1,26 @@
+"""Exact nearest neighbours, and the prototype selection built on them."""
+
+from fastproto._condensing import condense
+from fastproto._distances import pairwise_distances
+from fastproto._index import Index, Work
+from fastproto._kernels import available_isas, isa
+from fastproto._risk import Risk, risk
+from fastproto._search import Neighbours
+from fastproto._selection import Selection
+from fastproto._verify import verify
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Index",
+    "Neighbours",
+    "Risk",
+    "Selection",
+    "Work",
+    "available_isas",
+    "condense",
+    "isa",
+    "pairwise_distances",
+    "risk",
+    "verify",
+]

@@ -1,0 +1,61 @@
+"""Zagoruiko's STOLP: keep adding the riskiest misclassified row."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastproto._condensing.growth import Growth, Problem
+from fastproto._kernels import kernels
+from fastproto._risk import measure_risk
+
+
+class Denoised(NamedTuple):
+    prototypes: NDArray[np.int64]
+    noise: NDArray[np.int64]
+    spared: NDArray[np.int64]  # the classes that were all noise, and so were left whole
+
+
+def stolp(problem: Problem) -> NDArray[np.int64]:
+    tree = problem.build_tree()
+    return grow_by_risk(problem, tree, risks_of(problem, tree))
+
+
+def stolp_without_noise(problem: Problem, max_risk: float) -> Denoised:
+    """Set aside the rows whose risk exceeds `max_risk`, and go on with the same risks."""
+    codes, risks = problem.codes, risks_of(problem, problem.build_tree())
+    spared = np.bincount(codes, weights=risks <= max_risk) == 0
+    noisy = (risks > max_risk) & ~spared[codes]
+    clean = np.flatnonzero(~noisy)
+    start = np.searchsorted(clean, problem.start[~noisy[problem.start]])
+    rest = replace(problem, rows=problem.rows.take(clean), codes=codes[clean], start=start)
+    prototypes = clean[grow_by_risk(rest, rest.build_tree(), risks[clean])]
+    return Denoised(prototypes, np.flatnonzero(noisy), np.flatnonzero(spared))
+
+
+def risks_of(problem: Problem, tree: "kernels.Tree") -> NDArray[np.float64]:
+    return measure_risk(problem.rows, problem.codes, tree, problem.crew).ratio
+
+
+def grow_by_risk(
+    problem: Problem, tree: "kernels.Tree", risks: NDArray[np.float64]
+) -> NDArray[np.int64]:
+    queue = riskiest_first(risks)
+    growth = Growth(problem, tree, queue)
+    growth.add_all([*problem.start.tolist(), *problem.seeds(queue).tolist()])
+    while not growth.done:
+        growth.add(growth.next_misclassified())
+    return growth.finish()
+
+
+def riskiest_first(risks: NDArray[np.float64]) -> NDArray[np.int64]:
+    """The rows by falling risk, then by number."""
+    # NumPy's unstable sort is vectorised, so sorting twice beats one stable sort.
+    order = np.argsort(-risks)
+    ranks = np.zeros(len(order), np.int64)
+    ranked = risks[order]
+    np.cumsum(ranked[1:] != ranked[:-1], out=ranks[1:])
+    if ranks[-1] + 1 == len(order):
+        return order
+    return np.sort(ranks << 32 | order) & (2**32 - 1)

@@ -1,0 +1,211 @@
+"""The public nearest-neighbour index."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastproto._auto import best_tree
+from fastproto._kernels import kernels
+from fastproto._parallel import run_ranges
+from fastproto._progress import Crew, Progress
+from fastproto._search import Neighbours, count_within, search_nearest, search_within
+from fastproto._tree import BOUNDS, algorithm_of, build_tree
+from fastproto._validation import (
+    METRICS,
+    check_choice,
+    check_crew,
+    check_integer,
+    check_k,
+    check_radii,
+    check_rows,
+)
+
+PICKLE_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a search cost, summed over its queries."""
+
+    queries: int
+    distances: int  # float64 distances to centres and points, counting every lane computed
+    screened: int  # points estimated from byte codes
+    rule_one: int  # nodes pruned as too far
+    rule_two: int  # points pruned as too near their leaf's centre
+    rule_three: int  # nodes pruned because the query is deep in their hollow
+    rule_four: int  # points pruned as too far from their leaf's centre
+
+
+class Index:
+    """Exact nearest-neighbour search over a private copy of the rows of X.
+
+    Neighbours are ordered by (distance, row number), and no option but `metric` changes a result.
+    Many threads may query one index at once.
+
+    >>> Index([[0], [3], [10]]).query([[4]], k=2)
+    (array([[1., 4.]]), array([[1, 0]]))
+    """
+
+    def __init__(
+        self,
+        X: ArrayLike,
+        *,
+        algorithm: str = "auto",
+        metric: str = "euclidean",
+        leaf_size: int | None = None,
+        n_jobs: int | None = None,
+        progress: Progress = None,
+    ) -> None:
+        check_choice("algorithm", algorithm, ["auto", *BOUNDS])
+        if leaf_size is not None:
+            leaf_size = check_integer("leaf_size", leaf_size, 1)
+        crew = check_crew(n_jobs, progress)
+        rows = check_rows(X, metric, crew)
+        if algorithm == "auto":
+            tree = best_tree(rows, crew, leaf_size=leaf_size)
+        else:
+            tree = build_tree(rows, algorithm, crew, leaf_size=leaf_size)
+        # Codes need the rows beside them, and cosine's scaled columns cannot give them back.
+        tree.replace_rows(_copy(rows, crew) if tree.coded or metric == "cosine" else None)
+        self._tree, self._metric, self._shape = tree, metric, (len(rows), rows.width)
+        self._leaf_size, self._n_jobs, self._crew = leaf_size, n_jobs, crew.quiet
+
+    @property
+    def algorithm(self) -> str:
+        """The one in use, after "auto" has chosen."""
+        return algorithm_of(self._tree)
+
+    @property
+    def metric(self) -> str:
+        return self._metric
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._shape
+
+    def __len__(self) -> int:
+        return self._shape[0]
+
+    def __repr__(self) -> str:
+        rows, columns = self._shape
+        return f"Index({rows} x {columns}, algorithm={self.algorithm!r}, metric={self.metric!r})"
+
+    def query(
+        self,
+        Q: ArrayLike | None = None,
+        k: int = 1,
+        *,
+        farthest: bool = False,
+        n_jobs: int | None = None,
+        progress: Progress = None,
+    ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+        """The distances and row numbers of each query's k nearest rows, both (queries, k).
+
+        Without Q, each row of X is a query and does not find itself. `farthest` gives the k
+        farthest, farthest first. `n_jobs=None` uses the index's own.
+        """
+        search = self._nearest(Q, k, farthest, self._crew_for(n_jobs, progress))
+        return search.values, search.ids
+
+    @overload
+    def query_radius(
+        self,
+        Q: ArrayLike | None,
+        r: ArrayLike,
+        *,
+        count_only: Literal[False] = False,
+        n_jobs: int | None = None,
+        progress: Progress = None,
+    ) -> Neighbours: ...
+
+    @overload
+    def query_radius(
+        self,
+        Q: ArrayLike | None,
+        r: ArrayLike,
+        *,
+        count_only: Literal[True],
+        n_jobs: int | None = None,
+        progress: Progress = None,
+    ) -> NDArray[np.int64]: ...
+
+    def query_radius(
+        self,
+        Q: ArrayLike | None,
+        r: ArrayLike,
+        *,
+        count_only: bool = False,
+        n_jobs: int | None = None,
+        progress: Progress = None,
+    ) -> Neighbours | NDArray[np.int64]:
+        """The rows whose reported distance is at most r (one radius, or one for each query).
+
+        Returns `(distances, indices, indptr)`: query i's hits, nearest first, are at
+        `indptr[i]:indptr[i + 1]`. `count_only` returns just each query's number of hits.
+        """
+        crew = self._crew_for(n_jobs, progress)
+        queries = self._queries(Q, crew)
+        search = count_within if count_only else search_within
+        return search(self._tree, queries, check_radii(r, len(queries)), crew, leave_out=Q is None)
+
+    def work(self, Q: ArrayLike | None = None, k: int = 1) -> Work:
+        """Run `query`, and report the distances that it computed and what each rule pruned."""
+        search = self._nearest(Q, k, False, self._crew)
+        return Work(len(search.ids), **search.work)
+
+    def _crew_for(self, n_jobs: int | None, progress: Progress) -> Crew:
+        if n_jobs is None and progress is None:
+            return self._crew
+        return check_crew(self._n_jobs if n_jobs is None else n_jobs, progress)
+
+    def _nearest(self, Q: ArrayLike | None, k: int, farthest: bool, crew: Crew) -> "kernels.Search":
+        k = check_k(k, len(self) - 1, "other rows") if Q is None else check_k(k, self._shape[0])
+        queries = self._queries(Q, crew)
+        return search_nearest(
+            self._tree, queries, k, crew, farthest=farthest, leave_out=Q is None, keys=False
+        )
+
+    def _queries(self, Q: ArrayLike | None, crew: Crew) -> "kernels.Rows":
+        if Q is not None:
+            return check_rows(Q, self._metric, crew, "Q", width=self._shape[1])
+        if self._tree.rows is not None:
+            return self._tree.rows
+        columns, ids = self._tree.stored_columns(), self._tree.ids
+        array = np.empty(self._shape, columns.dtype)
+
+        def restore(start: int, stop: int) -> None:
+            array[ids[start:stop]] = columns[:, start:stop].T
+
+        run_ranges(restore, len(self), crew.threads, seconds_each=self._shape[1] * 2e-9, grain=1024)
+        return kernels.Rows(array, METRICS[self._metric])
+
+    # A pickle holds only the rows and options. Building again is quick, suits the loading
+    # machine's instruction set, and checks everything, so no damage can reach a kernel.
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "version": PICKLE_VERSION,
+            "X": self._queries(None, self._crew).array,
+            "algorithm": self.algorithm,
+            "metric": self._metric,
+            "leaf_size": self._leaf_size,
+            "n_jobs": self._n_jobs,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        options = dict(state)
+        if options.pop("version", None) != PICKLE_VERSION:
+            raise ValueError("this pickled Index is damaged, or comes from a newer fastproto")
+        Index.__init__(self, **options)
+
+
+def _copy(rows: "kernels.Rows", crew: Crew) -> "kernels.Rows":
+    array = np.empty(rows.array.shape, rows.array.dtype)
+
+    def copy(start: int, stop: int) -> None:
+        array[start:stop] = rows.array[start:stop]
+
+    grain = 1 + 2**19 // rows.width
+    run_ranges(copy, len(rows), crew.threads, seconds_each=rows.width * 3e-10, grain=grain)
+    return kernels.Rows(array, rows.metric, rows.norms)

@@ -1,0 +1,138 @@
+"""Running searches on a tree. Rows are checked already, and threads are settled."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastproto._kernels import kernels
+from fastproto._parallel import run_ranges
+from fastproto._progress import Crew
+
+Goal = kernels.Goal
+BOXES, NO_BOUNDS = int(kernels.Bounds.BOXES), int(kernels.Bounds.NO_BOUNDS)
+GROUP = 64
+GROUP_CELLS = 2**33  # the most that one group may scan, which takes well under half a second
+
+
+class Neighbours(NamedTuple):
+    """Query i's hits are at `indptr[i]:indptr[i + 1]`, as in SciPy's CSR format."""
+
+    distances: NDArray[np.float64]
+    indices: NDArray[np.int64]
+    indptr: NDArray[np.int64]
+
+
+def _run(
+    search: "kernels.Search", tree: "kernels.Tree", count: int, crew: Crew, phase: str
+) -> list:
+    if count == 1 and crew.progress is None:
+        return [search.run(0, 1)]
+    size, width, bounds = len(tree), tree.width, tree.bounds
+    seconds_each = 1e-7 if bounds != NO_BOUNDS else 1e-7 + size * (width + 16) * 2e-12
+    group = 16 if width <= 3 else 32 if width <= 6 else GROUP
+    if bounds != BOXES and not tree.coded and size < 4096:
+        group = 1  # it fits in cache, so each query may as well take its own best path
+    elif bounds != NO_BOUNDS:
+        if count >= 32:
+            run_ranges(search.locate, count, crew.threads, seconds_each=2e-8, grain=GROUP)
+            search.sort()
+        else:
+            group = 1
+    share = -(-count // crew.threads) if count * seconds_each > 1e-3 else count
+    search.group = group = max(1, min(group, share, GROUP_CELLS // (size * width), 2**21 // width))
+    report = crew.reporter(phase)
+    return run_ranges(
+        search.run, count, crew.threads, seconds_each=seconds_each, grain=group, report=report
+    )
+
+
+def search_nearest(
+    tree: "kernels.Tree",
+    queries: "kernels.Rows",
+    k: int,
+    crew: Crew,
+    *,
+    farthest: bool = False,
+    leave_out: bool = False,
+    keys: bool = True,
+    limits: NDArray[np.float64] | None = None,
+    tags: NDArray[np.int32] | None = None,
+    phase: str = "searching",
+) -> "kernels.Search":
+    """Each query's k best, in the result's `values` and `ids`; missing ones are (inf, -1).
+
+    `keys`: values and limits are keys (squared, for Euclidean), not reported distances.
+    `leave_out`: query i does not find row i. `limits`: the largest value that each query wants.
+    `tags`: a query does not find rows that have its tag.
+    """
+    goal = Goal.FARTHEST if farthest else Goal.NEAREST
+    search = kernels.Search(tree, queries, goal, k, leave_out, keys, limits, tags, None)
+    _run(search, tree, len(queries), crew, phase)
+    return search
+
+
+def count_within(
+    tree: "kernels.Tree",
+    queries: "kernels.Rows",
+    radii: NDArray[np.float64],
+    crew: Crew,
+    *,
+    leave_out: bool = False,
+) -> NDArray[np.int64]:
+    search = kernels.Search(tree, queries, Goal.COUNT, 0, leave_out, False, radii, None, None)
+    _run(search, tree, len(queries), crew, "searching")
+    return search.counts
+
+
+def search_within(
+    tree: "kernels.Tree",
+    queries: "kernels.Rows",
+    radii: NDArray[np.float64],
+    crew: Crew,
+    *,
+    leave_out: bool = False,
+    keys: bool = False,
+    tags: NDArray[np.int32] | None = None,
+) -> Neighbours:
+    search = kernels.Search(tree, queries, Goal.WITHIN, 0, leave_out, keys, radii, tags, None)
+    return _gather(search, _run(search, tree, len(queries), crew, "searching"), crew.threads)
+
+
+def search_reached(
+    reach: "kernels.Reach", queries: "kernels.Rows", crew: Crew, *, most: int | None = None
+) -> tuple[Neighbours, set[int]]:
+    """For each query, the keys and *positions*, in any order, of the points that reach it.
+
+    Queries with far more than `most` hits give up; they are returned too, and their lists are
+    incomplete. Threads share the positions, as queries here are few.
+    """
+    tree, count = reach.tree, len(queries)
+    search = kernels.Search(tree, queries, Goal.REACHED, 0, False, True, None, None, reach)
+    search.group = max(1, min(GROUP, 2**21 // tree.width))
+    pieces = max(crew.threads, count * len(tree) * tree.width * 4 // GROUP_CELLS)
+    if most is not None:
+        search.most = max(1, most // pieces)
+    lists = run_ranges(
+        lambda first, last: search.run(0, count, first, last),
+        len(tree),
+        crew.threads,
+        seconds_each=(count + 8) * (tree.width + 16) * 2e-12,
+        grain=max(256, -(-len(tree) // (2 * pieces))),
+    )
+    return _gather(search, lists, 1), search.gave_up
+
+
+def _gather(search: "kernels.Search", lists: list["kernels.Lists"], threads: int) -> Neighbours:
+    indptr = np.zeros(len(search.counts) + 1, np.int64)
+    np.cumsum(search.counts, out=indptr[1:])
+    total = int(indptr[-1])
+    found = Neighbours(np.empty(total), np.empty(total, np.int64), indptr)
+    cursors = indptr.copy()
+
+    def unload(start: int, stop: int) -> None:
+        for piece in lists[start:stop]:
+            piece.unload(cursors, found.distances, found.indices)
+
+    run_ranges(unload, len(lists), threads, seconds_each=1e-6 + 1e-9 * total / len(lists))
+    return found

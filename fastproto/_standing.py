@@ -1,0 +1,122 @@
+"""Duplicates and conflicts: which row stands for each group of equal rows."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastproto._kernels import kernels
+from fastproto._labels import Labels, number_by_appearance
+from fastproto._parallel import run_ranges
+from fastproto._progress import Crew
+from fastproto._selection import Fate, Selection, informativeness_of
+
+
+def hash_rows(rows: "kernels.Rows", crew: Crew) -> NDArray[np.int64]:
+    """Equal rows have equal hashes, on any machine and in any type."""
+    hashes = np.empty(len(rows), np.int64)
+    task, report = partial(kernels.hash_rows, rows, hashes), crew.reporter("finding duplicates")
+    run_ranges(task, len(rows), crew.threads, seconds_each=rows.width * 5e-10, report=report)
+    return hashes
+
+
+def first_equal_rows(rows: "kernels.Rows", crew: Crew) -> NDArray[np.int64]:
+    firsts, table = np.empty(len(rows), np.int64), np.zeros(2 * len(rows), np.int32)
+    task = partial(kernels.find_firsts, rows, hash_rows(rows, crew), table, firsts)
+    run_ranges(task, len(rows), 1, seconds_each=5e-9, grain=1024)
+    return firsts
+
+
+def elect_standing(firsts: NDArray[np.int64], codes: NDArray[np.int32]) -> NDArray[np.int64]:
+    """Each row's standing row, from its first equal row: the first with the commonest label."""
+    disputed = np.zeros(len(firsts), bool)
+    disputed[firsts[codes != codes[firsts]]] = True
+    voters = np.flatnonzero(disputed[firsts])
+    if not len(voters):
+        return firsts
+    ballots = firsts[voters] * (int(codes.max()) + 1) + codes[voters]
+    _, first_voters, votes = np.unique(ballots, return_index=True, return_counts=True)
+    candidates = voters[first_voters]
+    winners = candidates[
+        kernels.nearest_of_each(candidates, -votes.astype(float), firsts[candidates])
+    ]
+    elected = np.arange(len(firsts))
+    elected[firsts[winners]] = winners
+    return elected[firsts]
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The rows that a method runs on, and how they relate to the caller's."""
+
+    labels: Labels  # the caller's
+    standing: NDArray[np.int64]  # for each of the caller's rows
+    fates: NDArray[np.uint8]  # likewise; the standing rows are REDUNDANT until kept
+    members: NDArray[np.int64]  # the standing rows, ascending
+    rows: "kernels.Rows"  # the standing rows
+    codes: NDArray[np.int32]  # their classes, renumbered by first standing row
+    classes: NDArray[np.int32]  # the caller's number of each of those classes
+
+    @classmethod
+    def find(
+        cls,
+        rows: "kernels.Rows",
+        labels: Labels,
+        crew: Crew,
+        survivors: NDArray[np.int64] | None = None,
+    ) -> "Standing":
+        """Among the `survivors` of an editor, if there was one; the other rows are noise."""
+        everyone = np.arange(len(rows))
+        if survivors is None:
+            standing = elect_standing(first_equal_rows(rows, crew), labels.codes)
+        else:
+            firsts = first_equal_rows(rows.take(survivors), crew)
+            standing = everyone.copy()
+            standing[survivors] = survivors[elect_standing(firsts, labels.codes[survivors])]
+        fates = np.full(len(rows), Fate.REDUNDANT, np.uint8)
+        others = np.flatnonzero(standing != everyone)
+        agree = labels.codes[others] == labels.codes[standing[others]]
+        fates[others] = np.where(agree, Fate.DUPLICATE, Fate.CONFLICT)
+        if survivors is not None:
+            fates[~np.isin(everyone, survivors, kind="table")] = Fate.NOISE
+        members = np.flatnonzero(fates == Fate.REDUNDANT)
+        if len(members) == len(rows):
+            classes = np.arange(len(labels.names), dtype=np.int32)
+            return cls(labels, standing, fates, standing, rows, labels.codes, classes)
+        codes, firsts = number_by_appearance(labels.codes[members])
+        classes = labels.codes[members[firsts]]
+        return cls(labels, standing, fates, members, rows.take(members), codes, classes)
+
+    def places_of(self, given: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The caller's rows as distinct standing rows, in order, less conflicts and noise."""
+        given = given[~np.isin(self.fates[given], [Fate.CONFLICT, Fate.NOISE])]
+        places = np.searchsorted(self.members, self.standing[given])
+        return places[np.sort(np.unique(places, return_index=True)[1])]
+
+    def names_of(self, classes: NDArray) -> tuple:
+        return tuple(self.labels.names[self.classes[classes]].tolist())
+
+    def selection(
+        self,
+        method: str,
+        metric: str,
+        kept: NDArray[np.int64],
+        noise: NDArray[np.int64] | None = None,
+        spared: tuple = (),
+    ) -> Selection:
+        """`kept` and `noise` are places among the standing rows."""
+        indices, fates = self.members[kept], self.fates.copy()
+        if noise is not None:
+            fates[self.members[noise]] = Fate.NOISE
+        fates[indices] = Fate.KEPT
+        return Selection(
+            method,
+            metric,
+            indices,
+            informativeness_of(len(self.members), len(kept), len(self.classes)),
+            spared,
+            tuple(np.delete(self.labels.names, self.classes).tolist()),
+            _fates=fates,
+            _standing=None if self.members is self.standing else self.standing,
+        )

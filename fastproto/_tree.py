@@ -1,0 +1,89 @@
+"""Building a tree, and choosing which kind."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastproto._kernels import kernels
+from fastproto._parallel import run_each, run_ranges
+from fastproto._progress import Crew
+
+BOUNDS = {
+    "brute": kernels.Bounds.NO_BOUNDS,
+    "kd_tree": kernels.Bounds.BOXES,
+    "ball_tree": kernels.Bounds.BALLS,
+}
+SCREENED_WIDTH = 12  # from here, brute force and ball trees hold byte codes
+BRANCH_CELLS = 2**21  # the most that one thread grows without a pause
+
+
+def algorithm_of(tree: "kernels.Tree") -> str:
+    return next(name for name, bounds in BOUNDS.items() if bounds == tree.bounds)
+
+
+def build_tree(
+    rows: "kernels.Rows",
+    algorithm: str,
+    crew: Crew,
+    *,
+    leaf_size: int | None = None,
+    tags: NDArray[np.int32] | None = None,
+    twins: bool = True,
+) -> "kernels.Tree":
+    """A tree over the rows. One with codes goes on reading them, so they must not change.
+
+    A search can exclude rows by their `tags`. `twins=False` readies the tree for reverse search.
+    """
+    count, width = len(rows), rows.width
+    coded = algorithm != "kd_tree" and width >= SCREENED_WIDTH
+    if leaf_size is None:
+        leaf_size = 2048 if coded else 64 if width <= 4 else 128
+    fan = 2 if algorithm == "kd_tree" else 16 if coded else 4
+    tree = kernels.Tree(rows, BOUNDS[algorithm], coded, min(leaf_size, count), fan, tags)
+
+    def store() -> None:
+        seconds_each = width * 4e-10 + (2e-8 if coded else 1e-9)
+        report = crew.reporter("indexing")
+        run_ranges(
+            tree.store, count, crew.threads, seconds_each=seconds_each, grain=64, report=report
+        )
+
+    if algorithm == "kd_tree":  # it moves its columns; the others move only row numbers
+        store()
+    _grow(tree, crew)
+    if algorithm != "kd_tree":
+        store()
+    if coded and twins:
+        kernels.link_twins(tree)
+    tree.finish()
+    return tree
+
+
+def _grow(tree: "kernels.Tree", crew: Crew) -> None:
+    """Split the large nodes a level at a time, and the rest all the way down, side by side."""
+    count, width = len(tree), tree.width
+    balls = tree.bounds == kernels.Bounds.BALLS
+    seconds_each = (width * 5e-9 + 1e-7) if balls else (width * 1.5e-9 + 3e-9)
+    whole = min(BRANCH_CELLS // width // (8 if balls else 1), count)
+    if crew.threads > 1:
+        whole = min(whole, max(count // crew.threads, int(1e-3 / seconds_each)))
+    nodes, placed = [0], 0
+    while nodes:
+        branches = sorted((kernels.Branch(tree, node) for node in nodes), key=lambda b: -b.size)
+        for branch in branches:
+            if balls and branch.size > whole and branch.choose_centres():
+                run_ranges(branch.assign, branch.size, crew.threads, seconds_each=width * 5e-10)
+
+        def grow(i: int, branches: list["kernels.Branch"] = branches) -> None:
+            branches[i].grow(branches[i].size <= whole)
+
+        if len(branches) == 1:
+            grow(0)
+        else:
+            seconds = seconds_each * (count - placed) / len(branches)
+            run_each(grow, len(branches), crew.threads, seconds)
+        nodes = []
+        for branch in branches:
+            children = tree.graft(branch)
+            nodes += children
+            placed += 0 if children else branch.size
+        crew.report("splitting", placed, count)

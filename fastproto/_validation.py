@@ -1,0 +1,234 @@
+"""The only place that checks input."""
+
+import numbers
+import operator
+from collections.abc import Collection
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastproto._kernels import kernels
+from fastproto._parallel import run_ranges, usable_cores
+from fastproto._progress import Crew, Progress, ProgressLine
+
+MAX_ROWS = 2_000_000_000  # row numbers are 32-bit inside the engine; offsets are 64-bit
+MAX_COLUMNS = 2**20  # the margins in the kernels are proved up to here
+
+METRICS = {
+    "euclidean": kernels.Metric.EUCLIDEAN,
+    "cosine": kernels.Metric.COSINE,
+    "manhattan": kernels.Metric.MANHATTAN,
+    "chebyshev": kernels.Metric.CHEBYSHEV,
+}
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"unknown {name} {value!r}: choose from {', '.join(map(repr, choices))}")
+    return value
+
+
+def check_integer(name: str, value: Any, lowest: int | None = None) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise ValueError(f"{name} must be a whole number, not {value!r}")
+    if lowest is not None and value < lowest:
+        raise ValueError(f"{name} must be at least {lowest}, not {value}")
+    return operator.index(value)
+
+
+def check_number(name: str, value: Any, lowest: float, highest: float = np.inf) -> float:
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (real and lowest <= value <= highest):
+        raise ValueError(f"{name} must be a number from {lowest} to {highest}, not {value!r}")
+    return float(value)
+
+
+def check_k(k: object, available: int, of: str = "rows") -> int:
+    k = check_integer("k", k, 1)
+    if k > available:
+        raise ValueError(f"k={k} is too large: there are only {available} {of}")
+    return k
+
+
+def check_crew(n_jobs: int | None, progress: Progress = None) -> Crew:
+    """Negative `n_jobs` counts back from all the cores, as in joblib."""
+    threads = -1 if n_jobs is None else check_integer("n_jobs", n_jobs)
+    if threads == 0:
+        raise ValueError("n_jobs cannot be 0: give a number of threads, or None for every core")
+    if threads < 0:
+        threads = max(1, usable_cores() + 1 + threads)
+    if progress is None or progress is False:
+        return Crew(threads)
+    if progress is True:
+        return Crew(threads, ProgressLine())
+    if not callable(progress):
+        raise ValueError(f"progress must be True, or a callback(phase, done, total): {progress!r}")
+    return Crew(threads, progress)
+
+
+def _numeric(X: Any, name: str) -> NDArray:
+    if hasattr(X, "toarray") or hasattr(X, "todense"):
+        raise TypeError(f"{name} is sparse, and fastproto needs dense rows: pass {name}.toarray()")
+    if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
+        X = X.astype(np.float64).filled(np.nan)
+    try:
+        array = np.asarray(X)
+    except ValueError as error:
+        raise ValueError(f"the rows of {name} differ in length") from error
+    if array.dtype.kind in "biuf":
+        return array
+    if array.dtype.kind != "O":
+        raise TypeError(f"{name} must be numeric (real or boolean), not {array.dtype}")
+    return _from_objects(array, name)
+
+
+def _from_objects(array: NDArray, name: str) -> NDArray:
+    """A DataFrame of mixed or nullable columns arrives as Python objects."""
+    kinds = set(map(type, array.flat))
+    others = {kind for kind in kinds if not issubclass(kind, numbers.Number | np.bool_)}
+    others |= {kind for kind in kinds if issubclass(kind, complex | np.complexfloating)}
+    for where, value in np.ndenumerate(array) if others else ():
+        if type(value) in others:
+            place = ", column ".join(map(str, where))
+            if where and _is_missing(value):
+                raise ValueError(f"{name} has a missing value (NaN) at row {place}")
+            at = f" at row {place}" if where else ""
+            raise TypeError(f"{name} must be numeric, but has {value!r:.60}{at}")
+    try:
+        return array.astype(np.float64)
+    except OverflowError as error:
+        raise ValueError(f"{name} has a magnitude over 1e150") from error
+
+
+def check_array(X: ArrayLike, name: str = "X", *, width: int | None = None) -> NDArray:
+    """A 2-d array that the kernels can read, copied only if it must be. Values are not checked.
+
+    With `width`, these are queries, and a 1-d array is one row.
+    """
+    array = X if type(X) is np.ndarray and X.dtype.kind == "f" else _numeric(X, name)
+    if array.ndim == 1 and width is not None and array.size:
+        array = array[None]
+    if array.ndim and not len(array):
+        raise ValueError(f"{name} has no rows")
+    if array.ndim != 2:
+        raise ValueError(f"{name} must be 2-d (rows by columns), but its shape is {array.shape}")
+    rows, columns = array.shape
+    if width is not None and columns != width:
+        raise ValueError(f"the widths differ: {name} has {columns} columns, and the data {width}")
+    if not columns:
+        raise ValueError(f"{name} has no columns")
+    if rows > MAX_ROWS or columns > MAX_COLUMNS:
+        raise ValueError(
+            f"{name} has {rows:,} rows and {columns:,} columns, past the limit of "
+            f"{MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns"
+        )
+    if array.dtype == bool:
+        array = array.view(np.uint8)
+    if array.dtype not in kernels.CELL_TYPES:
+        exact = np.float32 if np.can_cast(array.dtype, np.float32) else np.float64
+        with np.errstate(over="ignore"):
+            return array.astype(exact, order="C")
+    if columns > 1 and array.strides[1] != array.itemsize:
+        return np.ascontiguousarray(array)
+    return array
+
+
+def _check_values(rows: "kernels.Rows", name: str, offset: int, start: int, stop: int) -> None:
+    if rows.in_range(start, stop):
+        return
+    values = rows.read(start, stop)
+    row, column = np.argwhere(~(np.abs(values) <= kernels.LARGEST_MAGNITUDE))[0]
+    value = values[row, column]
+    cause = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else None
+    cause = cause or f"a magnitude over 1e150 ({value:g})"
+    raise ValueError(f"{name} has {cause} at row {offset + start + row}, column {column}")
+
+
+def check_rows(
+    X: ArrayLike,
+    metric: str,
+    crew: Crew,
+    name: str = "X",
+    *,
+    width: int | None = None,
+    offset: int = 0,
+) -> "kernels.Rows":
+    """The rows as the metric sees them, read in place. Errors count rows from `offset`."""
+    code = METRICS[check_choice("metric", metric, METRICS)]
+    array = check_array(X, name, width=width)
+    rows = kernels.Rows(array, code)
+    count, columns = array.shape
+    check = partial(_check_values, rows, name, offset)
+    grain, seconds_each = 1 + 2**18 // columns, columns * 1e-10
+    try:
+        run_ranges(check, count, crew.threads, seconds_each=seconds_each, grain=grain)
+    except ValueError:  # name the first bad value, whichever thread met one
+        run_ranges(check, count, 1, seconds_each=seconds_each, grain=grain)
+        raise
+    if metric != "cosine":
+        return rows
+    norms = np.empty(count)
+    measure = partial(kernels.row_norms, rows, norms)
+    run_ranges(measure, count, crew.threads, seconds_each=2 * seconds_each, grain=grain)
+    if not norms.all():
+        raise ValueError(
+            f"row {offset + norms.argmin()} of {name} is zero (or too small to square), "
+            "so it has no cosine distance"
+        )
+    return kernels.Rows(array, code, norms)
+
+
+def check_radii(r: ArrayLike, count: int) -> NDArray[np.float64]:
+    radii = _numeric(r, "r").astype(np.float64)
+    if radii.shape not in ((), (count,)):
+        raise ValueError(f"r must be one number, or one for each of {count} queries: {radii.shape}")
+    if not radii.min() >= 0:
+        raise ValueError(f"the radius r must be 0 or more, not {radii.min()}")
+    return np.full(count, radii)
+
+
+def _is_missing(label: Any) -> bool:
+    try:
+        return label is None or bool(label != label)
+    except TypeError:  # pandas' NA has no truth value
+        return True
+
+
+def _missing_labels(labels: NDArray) -> NDArray[np.bool_]:
+    if labels.dtype.kind in "OT":
+        return np.fromiter(map(_is_missing, labels), bool, len(labels))
+    return labels != labels
+
+
+def check_label_array(y: ArrayLike, count: int, name: str = "y") -> NDArray:
+    """The caller's labels, one a row, with none missing."""
+    labels = np.asarray(y)
+    if labels.dtype.kind in "US" and isinstance(y, list | tuple):
+        labels = np.array(y, object)  # NumPy would spell a NaN among strings "nan", and 1 as "1"
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim != 1:
+        raise ValueError(f"{name} must be 1-d, a label a row, but its shape is {labels.shape}")
+    if len(labels) != count:
+        raise ValueError(f"the lengths differ: {count} rows, but {len(labels)} labels in {name}")
+    missing = _missing_labels(labels)
+    if isinstance(y, np.ma.MaskedArray):
+        missing = missing | np.ma.getmaskarray(y).ravel()
+    if missing.any():
+        raise ValueError(f"{name} has a missing label at row {missing.argmax()}")
+    return labels
+
+
+def check_indices(indices: ArrayLike, count: int, name: str) -> NDArray[np.int64]:
+    """Row numbers, or a mask of the rows."""
+    rows = np.asarray(indices)
+    if rows.dtype == bool and rows.shape == (count,):
+        rows = np.flatnonzero(rows)
+    if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
+        raise ValueError(f"{name} must be a Selection or a 1-d list of row numbers (integers)")
+    outside = rows[(rows < 0) | (rows >= count)]
+    if outside.size:
+        raise ValueError(f"{name} has row {outside[0]}, out of range for {count} rows")
+    return rows.astype(np.int64)
