@@ -25,6 +25,7 @@ if chosen := os.environ.get("FASTPROTO_BUILD_ISAS"):  # a quicker build while de
 # Fused multiply-add would change the distances. Forced inlining specialises the kernels.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"]
 FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]
+FLAGS += ["--param=max-completely-peeled-insns=2000"]  # or GCC spills a tile's sums
 if MSVC:
     FLAGS = ["/O2", "/fp:precise", "/DCYTHON_INLINE=__forceinline"]
 

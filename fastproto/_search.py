@@ -30,7 +30,7 @@ def _run(
         return [search.run(0, 1)]
     size, width, bounds = len(tree), tree.width, tree.bounds
     seconds_each = 1e-7 if bounds != NO_BOUNDS else 1e-7 + size * (width + 16) * 2e-12
-    group = 16 if width <= 3 else 32 if width <= 6 else GROUP
+    group = GROUP
     if bounds != BOXES and not tree.coded and size < 4096:
         group = 1  # it fits in cache, so each query may as well take its own best path
     elif bounds != NO_BOUNDS:

@@ -36,7 +36,7 @@ def build_tree(
     count, width = len(rows), rows.width
     coded = algorithm != "kd_tree" and width >= SCREENED_WIDTH
     if leaf_size is None:
-        leaf_size = 2048 if coded else 64 if width <= 4 else 128
+        leaf_size = 2048 if coded else 96
     fan = 2 if algorithm == "kd_tree" else 16 if coded else 4
     tree = kernels.Tree(rows, BOUNDS[algorithm], coded, min(leaf_size, count), fan, tags)
 

@@ -146,17 +146,11 @@ cdef inline i32v add_word(Metric metric, i32v total, i32v query, i32v points) no
     return bytes_dot(total, query, points)
 
 
-cdef inline f32v estimate_of(
-    Metric metric, const Walk* walk, Py_ssize_t q, i32v total, f32v steps, f32v norms
-) noexcept nogil:
-    """Squared, for Euclidean."""
+cdef inline i32v finish_word(Metric metric, i32v total) noexcept nogil:
     if metric == CHEBYSHEV:
         total = bytes_max(total, i32_shift(total, 16))
-        total = i32_low_byte(bytes_max(total, i32_shift(total, 8)))
-    cdef f32v scaled = f32_from_i32(total) * steps
-    if metric != EUCLIDEAN:
-        return scaled
-    return f32_minus_product(norms + f32_all(walk.norms[q]), scaled, f32_all(walk.steps[q]))
+        return i32_low_byte(bytes_max(total, i32_shift(total, 8)))
+    return total
 
 
 cdef inline uint64_t passes(
@@ -181,11 +175,14 @@ cdef inline void screen_tile(
     cdef i32v totals[TILE_QUERIES][TILE_VECTORS]
     cdef i32v points[TILE_VECTORS]
     cdef float estimates[TILE_QUERIES][PANEL]
+    cdef f32v steps[TILE_VECTORS]
+    cdef f32v norms[TILE_VECTORS]
+    cdef f32v errors[TILE_VECTORS]
     cdef uint64_t passed[TILE_QUERIES]
-    cdef uint64_t any_passed = 0
+    cdef uint64_t lanes, any_passed = 0
     cdef i32v word
-    cdef f32v estimate
-    cdef Py_ssize_t r, v, w, lane
+    cdef f32v estimate, norm, step, threshold
+    cdef Py_ssize_t r, v, w, q
     for r in range(rows):
         words[r] = query_words(walk, members[r])
         for v in range(TILE_VECTORS):
@@ -200,20 +197,22 @@ cdef inline void screen_tile(
             word = i32_all(words[r][w])
             for v in range(TILE_VECTORS):
                 totals[r][v] = add_word(metric, totals[r][v], word, points[v])
+    for v in range(TILE_VECTORS):
+        steps[v] = f32_load(codes.steps + at + v * WORDS)
+        norms[v] = f32_load(codes.norms + at + v * WORDS)
+        errors[v] = f32_load(margins + at + v * WORDS)
     for r in range(rows):
-        passed[r] = 0
+        q, lanes = members[r], 0
+        norm, step = f32_all(walk.norms[q]), f32_all(walk.steps[q])
+        threshold = f32_all(walk.thresholds[q])
         for v in range(TILE_VECTORS):
-            lane = at + v * WORDS
-            estimate = estimate_of(
-                metric, walk, members[r], totals[r][v], f32_load(codes.steps + lane),
-                f32_load(codes.norms + lane),
-            )
+            estimate = f32_from_i32(finish_word(metric, totals[r][v])) * steps[v]
+            if metric == EUCLIDEAN:  # then it is squared
+                estimate = f32_minus_product(norms[v] + norm, estimate, step)
             f32_store(&estimates[r][v * WORDS], estimate)
-            passed[r] |= passes(
-                metric, farthest, estimate,
-                f32_all(walk.thresholds[members[r]]) + f32_load(margins + lane),
-            ) << (v * WORDS)
-        any_passed |= <uint64_t>(passed[r] != 0) << r
+            lanes |= passes(metric, farthest, estimate, threshold + errors[v]) << (v * WORDS)
+        passed[r] = lanes
+        any_passed |= <uint64_t>(lanes != 0) << r
     any_passed &= first_bits(count)
     while any_passed:
         r = lowest_bit(any_passed)

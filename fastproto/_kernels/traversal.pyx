@@ -180,8 +180,8 @@ cdef inline void scan_leaf(
         active &= active - 1
 
 
-cdef inline bint is_leaf(const Walk* walk, const Node* node) noexcept nogil:
-    return (not node.children) | (node.stop - node.start <= walk.leaf_size)
+cdef inline bint is_leaf(const Node* node, Py_ssize_t leaf_size) noexcept nogil:
+    return (not node.children) | (node.stop - node.start <= leaf_size)
 
 
 cdef inline uint64_t at_home(const Walk* walk, Py_ssize_t node) noexcept nogil:
@@ -216,7 +216,7 @@ cdef void visit(Walk* walk, Py_ssize_t index, uint64_t active, double* gaps) noe
     active = not_excluded(walk, node, active & walk.live)
     if not active or node.stop <= walk.first or node.start >= walk.last:
         return
-    if is_leaf(walk, node):
+    if is_leaf(node, walk.leaf_size):
         scan_leaf(walk, index, active & ~at_home(walk, index), gaps)
     else:
         # The nearest child, as the first query sees it, comes first.
@@ -254,30 +254,3 @@ cdef void search_group(Walk* walk) noexcept nogil:
     for q in range(walk.size if tree.codes.words else 0):
         if walk.live >> q & 1:
             check_pending(walk, q)
-
-
-cdef void find_homes(Walk* walk, int32_t* homes) noexcept nogil:
-    """Descends to each query's leaf. Taking a level for all in turn overlaps their cache misses."""
-    cdef const Node* nodes = walk.tree.top.nodes
-    cdef const Node* node
-    cdef const double* x = <const double*>walk.columns.first
-    cdef Py_ssize_t q, child, step, stride = walk.columns.stride
-    cdef double gap, nearest
-    cdef bint moving = True
-    memset(homes, 0, walk.size * sizeof(int32_t))
-    while moving:
-        moving = False
-        for q in range(walk.size):
-            node = nodes + homes[q]
-            if walk.tree.bounds == BOXES:
-                step = node.child + (x[node.column * stride + q] > node.cut) - homes[q]
-                step &= is_leaf(walk, node) - 1
-                homes[q] += step
-                moving |= step != 0
-                continue
-            nearest = INFINITY
-            for child in range(node.child, node.child + node.children):
-                gap = apart(walk.tree, query_row(walk, q), centre_of(&walk.tree.top, child))
-                if gap <= nearest:
-                    nearest, homes[q], moving = gap, child, True
-            walk.work.distances += node.children

@@ -1,0 +1,47 @@
+# A query's home is the leaf that it falls in. Sorting queries by home makes a group's members
+# want the same leaves.
+
+
+cdef void find_homes_in_boxes(const Walk* walk, int32_t* homes) noexcept nogil:
+    # Taking a level for each query in turn overlaps their cache misses, and needs no branch.
+    cdef const Node* nodes = walk.tree.top.nodes
+    cdef const Node* node
+    cdef const double* x = <const double*>walk.columns.first
+    cdef Py_ssize_t stride = walk.columns.stride, leaf_size = walk.leaf_size
+    cdef Py_ssize_t i, q, left, moving = walk.size
+    cdef int32_t at[GROUP]
+    cdef uint8_t members[GROUP]
+    for q in range(moving):
+        members[q], at[q] = q, 0
+    while moving:
+        left = 0
+        for i in range(moving):
+            q = members[i]
+            node = nodes + at[q]
+            homes[q], members[left] = at[q], q
+            at[q] = node.child + (x[node.column * stride + q] > node.cut)
+            left += not is_leaf(node, leaf_size)
+        moving = left
+
+
+cdef Py_ssize_t home_in_balls(Walk* walk, const double* row) noexcept nogil:
+    cdef const Nodes* top = &walk.tree.top
+    cdef Py_ssize_t child, first, home = 0
+    cdef double gap, nearest
+    while top.nodes[home].children:
+        first, nearest = top.nodes[home].child, INFINITY
+        walk.work.distances += top.nodes[home].children
+        for child in range(first, first + top.nodes[home].children):
+            gap = apart(walk.tree, row, centre_of(top, child))
+            home = child if gap <= nearest else home
+            nearest = min(nearest, gap)
+    return home
+
+
+cdef void find_homes(Walk* walk, int32_t* homes) noexcept nogil:
+    cdef Py_ssize_t q
+    if walk.tree.bounds == BOXES:
+        find_homes_in_boxes(walk, homes)
+    else:
+        for q in range(walk.size):
+            homes[q] = home_in_balls(walk, query_row(walk, q))
