@@ -2,8 +2,10 @@
 
 from fastproto._condensing import condense
 from fastproto._distances import pairwise_distances
+from fastproto._editing import edit
 from fastproto._index import Index, Work
 from fastproto._kernels import available_isas, isa
+from fastproto._model import Model
 from fastproto._risk import Risk, risk
 from fastproto._search import Neighbours
 from fastproto._selection import Selection
@@ -13,12 +15,14 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Index",
+    "Model",
     "Neighbours",
     "Risk",
     "Selection",
     "Work",
     "available_isas",
     "condense",
+    "edit",
     "isa",
     "pairwise_distances",
     "risk",

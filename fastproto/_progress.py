@@ -47,6 +47,15 @@ class Crew:
         if self.progress is not None:
             self.progress(phase, done, total)
 
+    def within(self, phase: str, before: int, total: int) -> "Crew":
+        """For a search that is one part of a phase, of which `before` items are done."""
+
+        def report(step: str, done: int, _total: int) -> None:
+            if step == "searching":
+                self.report(phase, before + done, total)
+
+        return Crew(self.threads, self.progress and report)
+
     @property
     def quiet(self) -> "Crew":
         """For the inner steps of a phase that reports for itself."""

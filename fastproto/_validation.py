@@ -52,6 +52,28 @@ def check_k(k: object, available: int, of: str = "rows") -> int:
     return k
 
 
+def check_generator(random_state: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"random_state must be a whole number from 0, a Generator or None: {random_state!r}"
+        ) from error
+
+
+def check_reject(reject: Any) -> float | str | None:
+    if reject is None or (isinstance(reject, str) and reject == "diameter"):
+        return reject
+    if isinstance(reject, bool) or not (
+        isinstance(reject, numbers.Real) and 0 < float(reject) <= 1
+    ):
+        raise ValueError(
+            f"unknown reject {reject!r}: choose from None, 'diameter', "
+            "or a quantile above 0 and at most 1, such as 0.95"
+        )
+    return float(reject)
+
+
 def check_crew(n_jobs: int | None, progress: Progress = None) -> Crew:
     """Negative `n_jobs` counts back from all the cores, as in joblib."""
     threads = -1 if n_jobs is None else check_integer("n_jobs", n_jobs)

@@ -10,9 +10,10 @@ from fastproto._condensing.fcnn import fcnn
 from fastproto._condensing.growth import Problem
 from fastproto._condensing.hart import hart
 from fastproto._condensing.stolp import stolp, stolp_without_noise
+from fastproto._editing import EDITORS, edit_rows
 from fastproto._labels import encode_labels
 from fastproto._progress import Progress
-from fastproto._selection import Selection, metric_for
+from fastproto._selection import Fate, Selection, metric_for, selected_rows
 from fastproto._standing import Standing
 from fastproto._validation import (
     check_choice,
@@ -34,6 +35,7 @@ def condense(
     y: ArrayLike,
     *,
     method: str = "stolp",
+    edit: str | Selection | None = None,
     start: Selection | ArrayLike | None = None,
     max_risk: float | None = None,
     tolerance: float = 0.0,
@@ -43,8 +45,9 @@ def condense(
 ) -> Selection:
     """Choose prototypes so that each row is strictly nearest to one of its own class.
 
-    `start` gives prototypes to begin from. `max_risk` (STOLP) first sets aside riskier rows as
-    noise. `tolerance` stops once at most that fraction of the rows is misclassified.
+    `edit`, an editor's name or its Selection, drops noise first; the result is then consistent on
+    the rows that survive. `start` gives prototypes to begin from. `max_risk` (STOLP) first sets
+    aside riskier rows as noise. `tolerance` stops once at most that fraction is misclassified.
 
     >>> condense([[0], [1], [2], [8], [9]], ["a", "a", "a", "b", "b"]).indices
     array([2, 3])
@@ -55,6 +58,10 @@ def condense(
         max_risk = check_number("max_risk", max_risk, 0)
         if method != "stolp":
             raise ValueError(f"max_risk is an option of method='stolp', not of {method!r}")
+    if isinstance(edit, Selection):
+        metric = metric_for(edit, metric)
+    elif edit is not None:
+        check_choice("edit", edit, EDITORS)
     metric = metric_for(start, metric)
     crew = check_crew(n_jobs, progress)
     rows = check_rows(X, metric, crew)
@@ -63,11 +70,25 @@ def condense(
         start = start.indices if isinstance(start, Selection) else start
         start = check_indices(start, len(rows), "start")
 
-    standing = Standing.find(rows, labels, crew)
+    edited = edit_rows(rows, labels, edit, metric, crew) if isinstance(edit, str) else edit
+    survivors = None if edited is None else np.sort(selected_rows(edited, len(rows), "edit"))
+
+    standing = Standing.find(rows, labels, crew, survivors)
     problem = Problem(standing.rows, standing.codes, crew, tolerance=tolerance)
     if start is not None:
         problem = replace(problem, start=standing.places_of(start))
     if max_risk is None:
-        return standing.selection(method, metric, METHODS[method](problem))
-    kept, noise, spared = stolp_without_noise(problem, max_risk)
-    return standing.selection(method, metric, kept, noise, standing.names_of(spared))
+        selection = standing.selection(method, metric, METHODS[method](problem))
+    else:
+        kept, noise, spared = stolp_without_noise(problem, max_risk)
+        selection = standing.selection(method, metric, kept, noise, standing.names_of(spared))
+    return selection if edited is None else _after(edited, selection)
+
+
+def _after(edited: Selection, condensed: Selection) -> Selection:
+    """The rows that the editor dropped keep its reasons, and its spared classes are named too."""
+    return replace(
+        condensed,
+        spared_classes=tuple(dict.fromkeys(edited.spared_classes + condensed.spared_classes)),
+        _fates=np.where(edited._fates == Fate.REDUNDANT, edited._fates, condensed._fates),
+    )

@@ -139,3 +139,14 @@ class GrowthState:
     def wrong_rows(self) -> tuple[_Int64s, _Floats, _Int64s]: ...
 
 def nearest_of_each(rows: _Int64s, keys: _Floats, groups: _Int64s) -> _Int64s: ...
+def count_votes(
+    neighbours: _Int64s,
+    labels: _Int32s,
+    classes: int,
+    k: int,
+    own: _Int64s | None,
+    steady: bool,
+    winners: _Int32s,
+    start: int,
+    stop: int,
+) -> None: ...

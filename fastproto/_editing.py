@@ -1,0 +1,210 @@
+"""Editing: dropping the rows that their neighbours outvote."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastproto._auto import best_tree
+from fastproto._kernels import kernels
+from fastproto._labels import Labels, encode_labels, members_of_classes
+from fastproto._progress import Crew, Progress
+from fastproto._selection import Fate, Selection, informativeness_of
+from fastproto._validation import check_choice, check_crew, check_generator, check_k, check_rows
+from fastproto._voting import Block, count_votes, nearest_in_blocks
+
+Mask = NDArray[np.bool_]
+RowNumbers = NDArray[np.int64]
+
+QUIET_PASSES = 5  # in a row, which end multiedit
+
+
+@dataclass
+class Editing:
+    """The rows, and what the passes so far have done to them."""
+
+    rows: "kernels.Rows"
+    codes: NDArray[np.int32]
+    k: int
+    generator: np.random.Generator
+    crew: Crew
+    fates: NDArray[np.uint8]
+    spared: Mask  # by class
+
+    def survivors(self) -> RowNumbers:
+        return np.flatnonzero(self.fates == Fate.KEPT)
+
+    def drop(self, outvoted: RowNumbers) -> int:
+        """End a pass, leaving alone any class that it would empty. Returns how many rows went."""
+        classes = len(self.spared)
+        sizes = np.bincount(self.codes[self.fates == Fate.KEPT], minlength=classes)
+        emptied = np.bincount(self.codes[outvoted], minlength=classes) == sizes
+        self.spared |= emptied
+        dropped = outvoted[~emptied[self.codes[outvoted]]]
+        self.fates[dropped] = Fate.NOISE
+        return len(dropped)
+
+    def deal(self, rows: RowNumbers, parts: int) -> list[RowNumbers]:
+        """Shuffle the rows, and deal each class's round the parts. Each part is ascending."""
+        shuffled, hands = self.generator.permutation(len(rows)), np.zeros(len(rows), np.uint8)
+        for members in members_of_classes(self.codes[rows][shuffled]):
+            for part in range(1, parts):
+                hands[shuffled[members[part::parts]]] = part
+        return [rows[hands == part] for part in range(parts)]
+
+    def neighbours(
+        self, judged: RowNumbers, judges: RowNumbers, k: int, phase: str
+    ) -> Iterator[Block]:
+        """The nearest judges, numbered among the judges. Both lists are ascending."""
+        queries, points = (
+            self.rows if len(some) == len(self.rows) else self.rows.take(some)
+            for some in (judged, judges)
+        )
+        return nearest_in_blocks(best_tree(points, self.crew), queries, k, self.crew, phase)
+
+    def outvoted(self, judged: RowNumbers, judges: RowNumbers, phase: str) -> RowNumbers:
+        """The rows that lose the vote of their k nearest in another part."""
+        votes, losers = self.codes[judges], []
+        for part, _, ids in self.neighbours(judged, judges, self.k, phase):
+            winners = count_votes(ids, votes, len(self.spared), self.crew)
+            losers.append(judged[part][winners != self.codes[judged[part]]])
+        return np.concatenate(losers)
+
+    def outvoted_by_rest(
+        self,
+        judged: RowNumbers,
+        phase: str = "editing",
+        *,
+        steady: bool = False,
+        record: NDArray[np.int32] | None = None,
+    ) -> RowNumbers:
+        """The rows that lose the vote of their k nearest other survivors, which go on `record`."""
+        everyone = len(judged) == len(self.rows)
+        judges, losers = judged if everyone else self.survivors(), []
+        votes = self.codes if everyone else self.codes[judges]
+        for part, _, ids in self.neighbours(judged, judges, self.k + 1, phase):
+            own = judged[part] if everyone else np.searchsorted(judges, judged[part])
+            winners = count_votes(ids, votes, len(self.spared), self.crew, own=own, steady=steady)
+            losers.append(judged[part][winners != votes[own]])
+            if record is not None:
+                record[:, part if everyone else judged[part]] = (ids if everyone else judges[ids]).T
+        return np.concatenate(losers)
+
+
+def holdout(editing: Editing) -> None:
+    test, reference = editing.deal(editing.survivors(), 2)
+    check_k(editing.k, len(reference), "rows in the reference part")
+    editing.fates[reference] = Fate.REDUNDANT
+    editing.drop(editing.outvoted(test, reference, "editing"))
+
+
+def multiedit(editing: Editing) -> None:
+    quiet_passes = 0
+    for number in count(1):
+        parts = editing.deal(editing.survivors(), 3)
+        if min(map(len, parts)) < editing.k:
+            return
+        losers = [
+            editing.outvoted(parts[i], parts[i - 1], f"editing, pass {number}, part {i + 1}")
+            for i in range(3)
+        ]
+        quiet_passes = 0 if editing.drop(np.concatenate(losers)) else quiet_passes + 1
+        if quiet_passes == QUIET_PASSES:
+            return
+
+
+def wilson(editing: Editing) -> None:
+    editing.drop(editing.outvoted_by_rest(editing.survivors()))
+
+
+def repeated(editing: Editing) -> None:
+    """A row's vote can change only when it loses a neighbour, so only then is it taken again."""
+    neighbours = np.empty((editing.k + 1, len(editing.rows)), np.int32)
+    losing, stale = np.zeros(len(editing.rows), bool), editing.survivors()
+    for number in count(1):
+        if len(stale):
+            losing[stale] = False
+            phase = f"editing, pass {number}"
+            losing[editing.outvoted_by_rest(stale, phase, record=neighbours)] = True
+        if not editing.drop(np.flatnonzero(losing)):
+            return
+        alive = editing.fates == Fate.KEPT
+        if np.count_nonzero(alive) <= editing.k:
+            return
+        losing &= alive
+        intact = np.ones_like(alive)
+        for column in neighbours:
+            intact &= alive[column]
+        stale = np.flatnonzero(alive & ~intact)
+
+
+def all_knn(editing: Editing) -> None:
+    editing.drop(editing.outvoted_by_rest(editing.survivors(), steady=True))
+
+
+def tomek(editing: Editing) -> None:
+    everyone, codes = editing.survivors(), editing.codes
+    nearest = np.empty(len(everyone), np.int32)
+    for part, _, ids in editing.neighbours(everyone, everyone, 2, "editing"):
+        nearest[part] = np.where(ids[:, 0] == everyone[part], ids[:, 1], ids[:, 0])
+    exposed = np.flatnonzero(codes[nearest] != codes)
+    editing.drop(exposed[nearest[nearest[exposed]] == exposed])
+
+
+# Each editor, and its default k.
+EDITORS: dict[str, tuple[Callable[[Editing], None], int]] = {
+    "holdout": (holdout, 1),
+    "multiedit": (multiedit, 1),
+    "wilson": (wilson, 3),
+    "repeated": (repeated, 3),
+    "all_knn": (all_knn, 3),
+    "tomek": (tomek, 1),
+}
+
+
+def edit(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    method: str = "wilson",
+    k: int | None = None,
+    random_state: int | np.random.Generator | None = 0,
+    metric: str = "euclidean",
+    n_jobs: int | None = None,
+    progress: Progress = None,
+) -> Selection:
+    """Drop the rows whose neighbours disagree with their labels. No class is ever emptied.
+
+    `k` is 3 by default, and 1 for "holdout" and "multiedit", the two that use `random_state`.
+
+    >>> edit([[0], [1], [2], [3], [8], [9], [10]], list("aababbb")).indices
+    array([0, 1, 3, 4, 5, 6])
+    """
+    check_choice("method", method, EDITORS)
+    crew = check_crew(n_jobs, progress)
+    rows = check_rows(X, metric, crew)
+    return edit_rows(rows, encode_labels(y, len(rows)), method, metric, crew, k, random_state)
+
+
+def edit_rows(
+    rows: "kernels.Rows",
+    labels: Labels,
+    method: str,
+    metric: str,
+    crew: Crew,
+    k: int | None = None,
+    random_state: int | np.random.Generator | None = 0,
+) -> Selection:
+    editor, default_k = EDITORS[method]
+    k = check_k(default_k if k is None else k, len(rows) - 1, "other rows")
+    if method == "tomek" and k != 1:
+        raise ValueError(f"method='tomek' looks at the one nearest neighbour, so k cannot be {k}")
+    fates, spared = np.full(len(rows), Fate.KEPT, np.uint8), np.zeros(len(labels.names), bool)
+    editing = Editing(rows, labels.codes, k, check_generator(random_state), crew, fates, spared)
+    editor(editing)
+    kept = editing.survivors()
+    informativeness = informativeness_of(len(rows), len(kept), len(spared))
+    spared_classes = tuple(labels.names[editing.spared].tolist())
+    return Selection(method, metric, kept, informativeness, spared_classes, (), _fates=fates)

@@ -1,0 +1,57 @@
+"""Votes among the nearest rows, in blocks so that memory does not grow with k."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastproto._kernels import kernels
+from fastproto._parallel import run_ranges
+from fastproto._progress import Crew
+from fastproto._search import search_nearest
+
+SMALLEST_BLOCK = 2**20  # neighbours
+
+
+class Block(NamedTuple):
+    """Some consecutive queries, and their nearest rows."""
+
+    part: slice
+    keys: NDArray[np.float64]
+    ids: NDArray[np.int64]
+
+
+def nearest_in_blocks(
+    tree: "kernels.Tree", queries: "kernels.Rows", k: int, crew: Crew, phase: str
+) -> Iterator[Block]:
+    count = len(queries)
+    # Queries in a sparser block would share too few leaves to walk the tree together.
+    size = max(1, max(SMALLEST_BLOCK, count) // k)
+    for start in range(0, count, size):
+        stop = min(count, start + size)
+        some = queries if size >= count else queries.take(np.arange(start, stop))
+        found = search_nearest(tree, some, k, crew.within(phase, start, count))
+        yield Block(slice(start, stop), found.values, found.ids)
+
+
+def count_votes(
+    neighbours: NDArray[np.int64],
+    codes: NDArray[np.int32],
+    classes: int,
+    crew: Crew,
+    *,
+    own: NDArray[np.int64] | None = None,
+    steady: bool = False,
+) -> NDArray[np.int32]:
+    """Each row of neighbours' winning class, or -1 if all are missing.
+
+    With `own`, each row has one neighbour to spare, as a query does not vote for itself.
+    `steady` gives -1 unless the same class wins among the nearest 1, 2, 3... neighbours.
+    """
+    count, width = neighbours.shape
+    winners, k = np.empty(count, np.int32), width - (own is not None)
+    task = partial(kernels.count_votes, neighbours, codes, classes, k, own, steady, winners)
+    run_ranges(task, count, crew.threads, seconds_each=width * 2e-9, grain=1 + 2**16 // width)
+    return winners
