@@ -30,17 +30,14 @@ def _run(
         return [search.run(0, 1)]
     size, width, bounds = len(tree), tree.width, tree.bounds
     seconds_each = 1e-7 if bounds != NO_BOUNDS else 1e-7 + size * (width + 16) * 2e-12
-    group = GROUP
-    if bounds != BOXES and not tree.coded and size < 4096:
-        group = 1  # it fits in cache, so each query may as well take its own best path
-    elif bounds != NO_BOUNDS:
-        if count >= 32:
-            run_ranges(search.locate, count, crew.threads, seconds_each=2e-8, grain=GROUP)
-            search.sort()
-        else:
-            group = 1
+    # A few queries share no leaves, and a small ball tree is in cache: each takes its own path.
+    alone = bounds != NO_BOUNDS and (count < 32 or (bounds != BOXES and size * width < 2**13))
     share = -(-count // crew.threads) if count * seconds_each > 1e-3 else count
-    search.group = group = max(1, min(group, share, GROUP_CELLS // (size * width), 2**21 // width))
+    group = min(GROUP, share, GROUP_CELLS // (size * width), 2**21 // width)
+    search.group = group = 1 if alone else max(1, group)
+    if bounds != NO_BOUNDS and not alone:
+        run_ranges(search.locate, count, crew.threads, seconds_each=2e-8, grain=group)
+        search.sort()
     report = crew.reporter(phase)
     return run_ranges(
         search.run, count, crew.threads, seconds_each=seconds_each, grain=group, report=report

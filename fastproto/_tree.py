@@ -12,7 +12,7 @@ BOUNDS = {
     "kd_tree": kernels.Bounds.BOXES,
     "ball_tree": kernels.Bounds.BALLS,
 }
-SCREENED_WIDTH = 12  # from here, brute force and ball trees hold byte codes
+SCREENED_WIDTH = 6  # from here, brute force and ball trees hold byte codes
 BRANCH_CELLS = 2**21  # the most that one thread grows without a pause
 
 

@@ -84,6 +84,7 @@ cdef void fit_root_ball(BranchData* branch) noexcept nogil:
     ball_of(&branch.nodes, 0)[0] = Ball(INFINITY, 0, 0)
     fit_step(branch, 0, size)
     branch.tree.codes.unit = unit_near(ball_of(&branch.nodes, 0).step, centre, branch.tree)
+    branch.tree.codes.scale = 1 / branch.tree.codes.unit
 
 
 cdef bint find_other_row(BranchData* branch, const Node* node, double* out) noexcept nogil:

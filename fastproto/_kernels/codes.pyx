@@ -60,7 +60,7 @@ cdef inline Code encode_in(
 ) noexcept nogil:
     cdef const double* centre = centre_of(&tree.top, leaf)
     cdef Py_ssize_t j, padded = tree.rows.padded
-    cdef double levels = 127, step, scale = 1 / tree.codes.unit
+    cdef double levels = 127, step, scale = tree.codes.scale
     cdef double largest = scale * rough_length_in(CHEBYSHEV, row, centre, padded)
     cdef f64v bias = f64_all(128)
     if metric == EUCLIDEAN:

@@ -6,7 +6,7 @@ cimport numpy as cnp
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc, PyMem_RawRealloc
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.math cimport INFINITY, NAN, copysign, fabs, frexp, ldexp, nextafter, sqrt
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memchr, memcmp, memcpy, memset
 
 import numpy as np
@@ -29,6 +29,7 @@ include "codes.pyx"
 
 include "walk.pyx"
 include "scan.pyx"
+include "survivors.pyx"
 include "screen.pyx"
 include "traversal.pyx"
 include "homes.pyx"

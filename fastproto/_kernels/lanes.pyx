@@ -52,6 +52,8 @@ cdef extern from "lanes/lanes.h" nogil:
     f32v f32_minus_product(f32v, f32v, f32v)  # first - second * third
     uint64_t f32_le(f32v, f32v)
 
+    uint64_t nonzero_halves(const uint16_t*)  # at least the nonzero ones of 16 masks
+
     i32v i32_all(int32_t)
     i32v i32_load(const void*)
     i32v i32_shift(i32v, int)

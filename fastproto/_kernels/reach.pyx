@@ -9,7 +9,7 @@ cdef inline void set_reach(
     reach.keys[at] = key
     if reach.margins:
         reach.margins[at] = (1 + 2 * FLOAT_SLACK) * (
-            tree.codes.errors[at] + length_of(tree.rows.metric, key) / tree.codes.unit
+            tree.codes.errors[at] + length_of(tree.rows.metric, key) * tree.codes.scale
         )
 
 

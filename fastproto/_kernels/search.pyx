@@ -54,13 +54,14 @@ cdef class Search:
     cdef object limit_array, tag_array
     cdef const double* limits
     cdef const int32_t* tags
+    cdef list idle
     cdef Memory memory
     cdef int32_t* homes
     cdef int32_t* order
     cdef double* value_slots
     cdef int64_t* id_slots
     cdef int64_t* count_slots
-    cdef public Py_ssize_t group, most
+    cdef public Py_ssize_t group, most  # set them before the first step
     cdef readonly object values, ids, counts, gave_up
     cdef readonly Work work
 
@@ -77,7 +78,7 @@ cdef class Search:
         ):
             raise ValueError("the tree lacks what the search needs")
         self.tree, self.queries, self.goal, self.k, self.reach = tree, queries, goal, k, reach
-        self.leave_out, self.group, self.most = leave_out, GROUP, PY_SSIZE_T_MAX
+        self.leave_out, self.group, self.most, self.idle = leave_out, GROUP, PY_SSIZE_T_MAX, []
         self.report = MANHATTAN if keys else tree.data.rows.metric
         self.limit_array, self.limits = limits, doubles(limits, count)
         self.tag_array, self.tags = tags, int32s(tags, count)
@@ -90,21 +91,27 @@ cdef class Search:
             self.counts, self.gave_up = cnp.PyArray_ZEROS(1, shape, cnp.NPY_INT64, 0), set()
             self.count_slots = int64s(self.counts, 0)
 
-    cdef Walker new_walker(self, Py_ssize_t start, Py_ssize_t stop):
+    cdef Walker hire_walker(self, Py_ssize_t start, Py_ssize_t stop):
+        """An idle one if there is any, as fresh memory costs page faults."""
         check_range(start, stop, self.queries.data.count)
+        if self.idle:
+            return self.idle.pop()
         return Walker.__new__(
             Walker, self.tree, self.goal, self.k + self.leave_out if self.k else 0,
-            max(1, min(self.group, stop - start)),
+            max(1, min(self.group, self.queries.data.count)),
         )
 
-    cdef add_work(self, const Work* work):
+    cdef release(self, Walker walker):
         cdef size_t i
+        walker.check_memory()
         for i in range(sizeof(Work) // sizeof(int64_t)):
-            (<int64_t*>&self.work)[i] += (<const int64_t*>work)[i]
+            (<int64_t*>&self.work)[i] += (<const int64_t*>&walker.walk.work)[i]
+        memset(&walker.walk.work, 0, sizeof(Work))
+        self.idle.append(walker)
 
     def locate(self, Py_ssize_t start, Py_ssize_t stop):
         """Finds the queries' home leaves."""
-        cdef Walker walker = self.new_walker(start, stop)
+        cdef Walker walker = self.hire_walker(start, stop)
         cdef Walk* walk = &walker.walk
         if self.memory is None:
             self.memory = Memory()
@@ -114,7 +121,7 @@ cdef class Search:
                 load_group(walk, &self.queries.data, NULL, start, min(stop, start + self.group))
                 find_homes(walk, self.homes + start)
                 start += walk.size
-        self.add_work(&walk.work)
+        self.release(walker)
 
     def sort(self):
         """Orders the located queries by home, so that a group wants the same leaves."""
@@ -197,12 +204,11 @@ cdef class Search:
 
     def run(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t first=0, Py_ssize_t last=-1):
         """Searches for queries start:stop, in sorted order, among positions first:last."""
-        cdef Walker walker = self.new_walker(start, stop)
+        cdef Walker walker = self.hire_walker(start, stop)
         cdef Walk* walk = &walker.walk
         cdef Lists lists = None if self.k else Lists()
         cdef Py_ssize_t i
-        if last >= 0:
-            walk.first, walk.last = first, last
+        walk.first, walk.last = first, last if last >= 0 else self.tree.data.rows.count
         walk.tagged, walk.most = self.tags != NULL, self.most
         if self.reach is not None:
             walk.reach = &self.reach.data
@@ -212,8 +218,7 @@ cdef class Search:
                 search_group(walk)
                 self.finish_group(walk, start, lists)
                 start += walk.size
-        walker.check_memory()
-        self.add_work(&walk.work)
+        self.release(walker)
         if lists is not None:
             if lists.hits.failed or lists.sizes.failed:
                 raise MemoryError("not enough memory for the search's results")

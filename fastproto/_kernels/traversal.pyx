@@ -116,22 +116,25 @@ cdef Span ring_span(
     cdef const double* rings = walk.tree.rings
     cdef double bound = bound_at(walk, leaf, q)
     cdef Py_ssize_t half, at = span.start, size = span.stop - span.start
+    cdef Py_ssize_t fine = PANEL if walk.tree.codes.words else 1  # no use in being finer
     if walk.goal == FARTHEST:
         return span
-    while size > 1:
-        half = size // 2
-        at += half * rule_two(to_centre, bound, rings[at + half - 1])
-        size -= half
-    at += rule_two(to_centre, bound, rings[at])
-    walk.work.rule_two += at - span.start
-    span.start, size = at, span.stop - at
-    while size > 1:
-        half = size // 2
-        at += half * (not rule_four(to_centre, bound, rings[at + half - 1]))
-        size -= half
-    at += size > 0 and not rule_four(to_centre, bound, rings[at])
-    walk.work.rule_four += span.stop - at
-    return Span(span.start, at)
+    if rule_two(to_centre, bound, rings[at]):
+        while size > fine:
+            half = size // 2
+            at += half * rule_two(to_centre, bound, rings[at + half])
+            size -= half
+        walk.work.rule_two += at + 1 - span.start
+        span.start = at + 1
+    at, size = span.stop - 1, span.stop - span.start
+    if size and rule_four(to_centre, bound, rings[at]):
+        while size > fine:
+            half = size // 2
+            at -= half * rule_four(to_centre, bound, rings[at - half])
+            size -= half
+        walk.work.rule_four += span.stop - at
+        span.stop = at
+    return span
 
 
 cdef void scan_in_stretches(
@@ -140,17 +143,23 @@ cdef void scan_in_stretches(
     """All the queries use a stretch of the leaf while it is in cache."""
     cdef Span spans[GROUP]
     cdef bint coded = walk.tree.codes.words != NULL
-    cdef Py_ssize_t q, start = whole.start, stop, size = STRETCH if coded else RUN
+    cdef Py_ssize_t q, start = whole.start, stop, size = stretch_of(&walk.tree.codes) if coded else RUN
+    cdef Span common = whole
     cdef uint64_t rest = active, present
     while rest:
         q = lowest_bit(rest)
         rest &= rest - 1
         spans[q] = ring_span(walk, leaf, q, gaps[q], whole) if gaps else whole
-        if coded and spans[q].start < spans[q].stop:
+        if spans[q].start >= spans[q].stop:
+            active ^= <uint64_t>1 << q
+        elif coded:
             encode_query(walk, leaf, q)
-    while start < whole.stop:
+            common = Span(max(common.start, spans[q].start), min(common.stop, spans[q].stop))
+    while active and start < whole.stop:
         stop = min(whole.stop, start + size - (start % PANEL if coded else 0))
         rest, present = active & walk.live, 0
+        if coded and common.start < stop and start < common.stop:
+            rest, present = 0, rest
         while rest:
             q = lowest_bit(rest)
             rest &= rest - 1

@@ -40,6 +40,7 @@ cdef struct Codes:
     int32_t* words  # four columns a word: [panel][word][position in panel]; NULL without codes
     Py_ssize_t word_count
     double unit  # a power of two near the data's spread, so that float32 has the range
+    double scale  # its reciprocal
     float* steps  # NaN hides a position from the screen
     float* norms
     float* errors

@@ -69,4 +69,5 @@ cdef inline void start_query(
     reset_collector(&query.found, walk.k, limit)
     reset_collector(&query.caps, walk.k, INFINITY)
     query.tag, query.counted, query.pending.count, walk.homes[q] = tag, 0, 0, home
+    query.review_at = 2 * walk.k + 2 * BURST
     take_stock(walk, q)

@@ -47,6 +47,8 @@ static const int32_t COMPRESS_PICKS[16] = {
 #define f32_minus_product(c, a, b) _mm256_fnmadd_ps(a, b, c)
 #define f32_le(a, b) ((uint64_t)_mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_LE_OQ)))
 
+#define nonzero_halves(p) (0xffff ^ _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_setzero_si128(), \
+    _mm_packus_epi16(_mm_loadu_si128((const void *)(p)), _mm_loadu_si128((const void *)((p) + 8))))))
 #define i32_all _mm256_set1_epi32
 #define i32_load(p) _mm256_loadu_si256((const void *)(p))
 #define i32_shift _mm256_srli_epi32

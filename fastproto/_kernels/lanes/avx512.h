@@ -39,6 +39,8 @@ LANE_OP f64v f64_compress(f64v v, uint64_t m) { return _mm512_mask_compress_pd(v
 #define f32_minus_product(c, a, b) _mm512_fnmadd_ps(a, b, c)
 #define f32_le(a, b) ((uint64_t)_mm512_cmp_ps_mask(a, b, _CMP_LE_OQ))
 
+#define nonzero_halves(p) \
+    _mm256_cmpneq_epi16_mask(_mm256_loadu_si256((const void *)(p)), _mm256_setzero_si256())
 #define i32_all _mm512_set1_epi32
 #define i32_load _mm512_loadu_si512
 #define i32_shift _mm512_srli_epi32

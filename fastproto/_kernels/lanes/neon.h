@@ -45,6 +45,9 @@ LANE_OP void f64_store_u8(void *p, f64v v) {
 #define f32_minus_product vfmsq_f32
 #define f32_le(a, b) ((uint64_t)vaddvq_u32(vcleq_f32(a, b) & (uint32x4_t){1, 2, 4, 8}))
 
+#define NEON_NONZERO(p) (uint64_t)vaddvq_u16( \
+    vtstq_u16(vld1q_u16(p), vld1q_u16(p)) & (uint16x8_t){1, 2, 4, 8, 16, 32, 64, 128})
+#define nonzero_halves(p) (NEON_NONZERO(p) | NEON_NONZERO((p) + 8) << 8)
 #define i32_all vdupq_n_s32
 #define i32_load(p) ((i32v)NEON_BYTES(p))
 #define i32_shift(v, n) ((i32v)((uint32x4_t)(v) >> (n)))

@@ -39,6 +39,7 @@ LANE_OP f64v f64_max(f64v a, f64v b) { return a > b ? a : b; }
 #define f32_minus_product(c, a, b) ((c) - (a) * (b))
 #define f32_le f64_le
 
+#define nonzero_halves(p) 0xffff /* may name too many */
 #define i32_all LANE_SAME
 #define i32_load(p) cell_i32(p, 0)
 #define i32_shift(v, n) ((int32_t)((uint32_t)(v) >> (n)))

@@ -41,6 +41,8 @@ LANE_OP f64v f64_compress(f64v v, uint64_t m) { return (f64v){v[~m & 1], v[1]}; 
 #define f32_minus_product(c, a, b) ((c) - (a) * (b))
 #define f32_le(a, b) ((uint64_t)_mm_movemask_ps(_mm_cmple_ps(a, b)))
 
+#define nonzero_halves(p) (0xffff ^ _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_setzero_si128(), \
+    _mm_packus_epi16(_mm_loadu_si128((const void *)(p)), _mm_loadu_si128((const void *)((p) + 8))))))
 #define i32_all _mm_set1_epi32
 #define i32_load(p) _mm_loadu_si128((const void *)(p))
 #define i32_shift _mm_srli_epi32

@@ -1,0 +1,111 @@
+# What happens to the points that pass the screen. They wait, since the upper bounds of later ones
+# rule out most, and the exact distance decides the rest.
+
+cdef enum:
+    PENDING = 256  # survivors that may wait, besides 3 k
+    BURST = 48  # survivors that may come before the bound is tightened
+
+
+cdef inline void set_threshold(Walk* walk, Py_ssize_t q) noexcept nogil:
+    """A point can be wanted only if its signed estimate is within this plus its own margin."""
+    cdef double threshold = walk.queries[q].below
+    if walk.goal != REACHED:
+        threshold += walk.bounds[q] * walk.tree.codes.scale
+    threshold = max(threshold, -WILD * WILD)
+    walk.thresholds[q] = threshold + fabs(threshold) * FLOAT_SLACK
+
+
+cdef void offer_checked(
+    Walk* walk, Query* query, f64v exact, const double* positions, Py_ssize_t count
+) noexcept nogil:
+    cdef const TreeData* tree = walk.tree
+    cdef double keys[LANES]
+    cdef Py_ssize_t lane, at, offered
+    f64_store(keys, f64_all(0) - exact if walk.goal == FARTHEST else exact)
+    for lane in range(count):
+        at = <Py_ssize_t>positions[lane]
+        if walk.goal == REACHED:
+            if keys[lane] <= walk.reach.keys[at]:
+                append_hit(&query.found.hits, keys[lane], at)
+        elif keys[lane] <= query.found.limit:
+            append_hit(&query.found.hits, keys[lane], tree.ids[at])
+            offered = 1
+            while tree.codes.twins != NULL and tree.codes.twins[at] and offered != walk.k:
+                at, offered = tree.codes.twins[at], offered + 1
+                append_hit(&query.found.hits, keys[lane], tree.ids[at])
+
+
+cdef void check_pending(Walk* walk, Py_ssize_t q) noexcept nogil:
+    """Measures the survivors exactly, likeliest first, until the rest are ruled out."""
+    cdef const TreeData* tree = walk.tree
+    cdef Query* query = &walk.queries[q]
+    cdef Hits* pending = &query.pending
+    cdef int32_t rows[LANES]
+    cdef RowVector picked
+    cdef Py_ssize_t i, lane, count
+    if walk.k:
+        if query.caps.hits.count > walk.k:
+            trim(&query.caps, &walk.spare)
+            take_stock(walk, q)
+        keep_within(pending, walk.bounds[q] * tree.codes.scale)
+        if pending.count > round_up(walk.k + 1, LANES):
+            order_hits(pending, &walk.spare, walk.k, pending.count)
+    for i from 0 <= i < pending.count by LANES:
+        if i > walk.k > 0:
+            if query.found.hits.count > walk.k and i < walk.k + 4 * LANES:
+                trim(&query.found, &walk.spare)
+            take_stock(walk, q)
+            if pending.keys[i] * tree.codes.unit > walk.bounds[q]:
+                break
+        count = min(<Py_ssize_t>LANES, pending.count - i)
+        for lane in range(count):
+            rows[lane] = tree.ids[<Py_ssize_t>pending.ids[i + lane]]
+        for lane in range(i + count, min(i + count + LANES, pending.count)):
+            prefetch_row(&tree.rows, tree.ids[<Py_ssize_t>pending.ids[lane]])
+        pick_rows(&tree.rows, rows, 0, count, &picked)
+        walk.work.distances += LANES
+        offer_checked(
+            walk, query, measure_rows(query_row(walk, q), &tree.rows, &picked), pending.ids + i,
+            count,
+        )
+    pending.count = 0
+    take_stock(walk, q)
+
+
+cdef void review_survivors(Walk* walk, Py_ssize_t q) noexcept nogil:
+    """Tightens the bound, and drops or checks survivors if many are waiting."""
+    cdef Query* query = &walk.queries[q]
+    if query.caps.hits.count >= query.caps.trim_at:
+        trim(&query.caps, &walk.spare)
+        take_stock(walk, q)
+    if query.pending.count >= query.review_at:
+        if walk.k:
+            keep_within(&query.pending, walk.bounds[q] * walk.tree.codes.scale)
+        if query.pending.count > PENDING + 3 * walk.k:
+            check_pending(walk, q)
+        query.review_at = 2 * query.pending.count + BURST
+    set_threshold(walk, q)
+
+
+cdef inline void note_survivors(
+    Walk* walk, Py_ssize_t q, Py_ssize_t at, const float* estimates, uint64_t lanes
+) noexcept nogil:
+    """Records the bounds of a vector of positions."""
+    cdef Query* query = &walk.queries[q]
+    cdef Hits* pending = &query.pending
+    cdef Hits* caps = &query.caps.hits
+    cdef f64v length = f64_abs(f64_load_f32(estimates)), positions = positions_from(at)
+    cdef f64v lower, upper, error = f64_load_f32(walk.tree.codes.errors + at)
+    if walk.tree.rows.metric <= COSINE:
+        length = f64_sqrt(length)
+    if walk.goal == FARTHEST:
+        length = f64_all(0) - length
+    lower = length - f64_all(query.below) - error
+    lanes &= f64_le(lower, f64_all(walk.bounds[q] * walk.tree.codes.scale))
+    if reserve(pending, LANES):
+        pending.count = put_lanes(pending, pending.count, lower, positions, lanes)
+    if walk.k and reserve(caps, LANES):
+        upper = length + f64_all(query.above) + error
+        caps.count = put_lanes(caps, caps.count, upper, positions, lanes)
+        if caps.count - BURST >= query.caps.trim_at:
+            review_survivors(walk, q)
