@@ -1,11 +1,30 @@
-"""`algorithm="auto"`: choosing a tree from what a few searches of the data cost."""
+"""`algorithm="auto"`: choosing a tree by counting the work of a few probing queries.
+
+A *pilot* is a tree over every 16th row, with leaves a 16th of the size. Its nodes are about those
+of the full tree, and its nearest neighbour is about the full tree's 16th, so its work scales up.
+Boxes round so few points are too tight, though: a k-d tree whose pilot looks good is built, and
+probed itself. Nothing is timed, so the choice is repeatable.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastproto._kernels import kernels
+from fastproto._distances import measure_all
+from fastproto._kernels import isa, kernels
 from fastproto._progress import Crew
-from fastproto._tree import SCREENED_WIDTH, build_tree
+from fastproto._search import search_nearest
+from fastproto._tree import build_tree, default_leaf_size
+
+THINNING = 16
+PROBES = 16
+ALWAYS_BOXES = 6  # up to this width, boxes win whatever the data
+QUICK_CELLS = 2**17  # a k-d tree this small is quicker to build than to predict
+WIDEST_COPY = 32  # past this width, only an Index may copy the rows into a k-d tree
+SCREEN_NANOSECONDS = 1100  # what any screened query costs
 
 
 def best_tree(
@@ -15,6 +34,92 @@ def best_tree(
     leaf_size: int | None = None,
     tags: NDArray[np.int32] | None = None,
     twins: bool = True,
+    may_copy: bool = False,
 ) -> "kernels.Tree":
-    algorithm = "kd_tree" if rows.width < SCREENED_WIDTH else "brute"
-    return build_tree(rows, algorithm, crew, leaf_size=leaf_size, tags=tags, twins=twins)
+    build = partial(build_tree, rows, crew=crew, leaf_size=leaf_size, tags=tags, twins=twins)
+    if rows.width <= ALWAYS_BOXES:
+        return build("kd_tree")
+    if len(rows) < 256:
+        return build("kd_tree" if rows.width <= 16 else "brute")
+    return _choose(_Trials(rows, crew.quiet), build, may_copy or rows.width <= WIDEST_COPY)
+
+
+def _choose(
+    trials: "_Trials", build: Callable[[str], "kernels.Tree"], boxes_allowed: bool
+) -> "kernels.Tree":
+    count, width = len(trials.rows), trials.rows.width
+    if width > 24 and not trials.has_structure():
+        return build("brute")
+    boxes, boxes_cost = None, math.inf
+    if width <= WIDEST_COPY and count * width <= QUICK_CELLS:
+        boxes = build("kd_tree")
+        boxes_cost = trials.boxes_cost(boxes)
+        if boxes_cost < SCREEN_NANOSECONDS + 300:
+            return boxes
+    costs = {"brute": trials.screen_cost("brute")}
+    if costs["brute"] > 2 * SCREEN_NANOSECONDS:
+        costs["ball_tree"] = trials.screen_cost("ball_tree")
+    screened = min(costs, key=costs.__getitem__)
+    if boxes is None and boxes_allowed and trials.hopeful_boxes_cost() < costs[screened]:
+        boxes = build("kd_tree")
+        boxes_cost = trials.boxes_cost(boxes)
+    if boxes is not None and boxes_cost <= costs[screened]:
+        return boxes
+    del boxes  # before its replacement takes memory
+    return build(screened)
+
+
+# Multiples of the golden ratio spread evenly, and fall in step with no pattern in the rows.
+def _spread(count: int, first: int, size: int) -> NDArray[np.int64]:
+    return (np.arange(first, first + size) * 0.6180339887498949 % 1 * count).astype(np.int64)
+
+
+class _Trials:
+    """Costs in nanoseconds of a query and its share of the build, at rates fitted on AVX-512."""
+
+    def __init__(self, rows: "kernels.Rows", crew: Crew) -> None:
+        self.rows, self.crew = rows, crew
+        self.size = min(max(len(rows) // THINNING, 128), 2**16, max(2**24 // rows.width, 128))
+        self.probes = rows.take(_spread(len(rows), 0, PROBES))
+        self.thinning = len(rows) / self.size
+        self.rows_per_query = len(rows) / max(1000, len(rows) / 3)
+
+    def sample(self, size: int) -> "kernels.Rows":
+        return self.rows.take(_spread(len(self.rows), PROBES, size))
+
+    def has_structure(self) -> bool:
+        """Whether the nearest rows are much nearer than most. If not, no tree can prune."""
+        size = min(self.size, max(256, self.size // 4))
+        keys = np.sort(measure_all(self.probes, self.sample(size), self.crew))
+        ratio = 0.3 if self.rows.metric <= kernels.Metric.COSINE else 0.55  # keys may be squared
+        return np.count_nonzero(keys[:, 0] <= ratio * keys[:, size * 3 // 4]) > PROBES // 2
+
+    def work(self, tree: "kernels.Tree", k: int) -> dict[str, float]:
+        work = search_nearest(tree, self.probes, k, self.crew).work
+        return {name: total / PROBES for name, total in work.items()}
+
+    def pilot_work(self, algorithm: str) -> dict[str, float]:
+        leaf_size = default_leaf_size(algorithm, len(self.rows), self.rows.width) / self.thinning
+        sample = self.sample(self.size)
+        return self.work(build_tree(sample, algorithm, self.crew, leaf_size=int(leaf_size) + 1), 1)
+
+    def scan_cost(self, points: float) -> float:
+        return 200 + points * (0.3 + 0.065 * self.rows.width)
+
+    def boxes_cost(self, tree: "kernels.Tree") -> float:
+        return self.scan_cost(self.work(tree, 9)["scanned"])
+
+    def hopeful_boxes_cost(self) -> float:
+        building = self.rows_per_query * self.rows.width * 0.55 * math.log2(len(self.rows))
+        return building + self.scan_cost(2 * self.pilot_work("kd_tree")["scanned"] * self.thinning)
+
+    def screen_cost(self, algorithm: str) -> float:
+        work, width = self.pilot_work(algorithm), self.rows.width
+        slowness = 1 if self.rows.metric <= kernels.Metric.COSINE else 2
+        slowness *= 1 if isa in ("avx512vnni", "dotprod") else 2
+        screening = work["screened"] * self.thinning * (0.075 + 0.0024 * slowness * width)
+        checking = max(0, work["scanned"] - 2) * self.thinning * (20 + 0.12 * width)
+        cost = SCREEN_NANOSECONDS + 3 * width + screening + checking
+        if algorithm == "brute":
+            return cost + self.rows_per_query * (50 + width)
+        return cost + work["leaves"] * (60 + 0.6 * width) + self.rows_per_query * (130 + 2.5 * width)

@@ -32,6 +32,8 @@ class Work:
     queries: int
     distances: int  # float64 distances to centres and points, counting every lane computed
     screened: int  # points estimated from byte codes
+    scanned: int  # points measured exactly
+    leaves: int  # leaves searched
     rule_one: int  # nodes pruned as too far
     rule_two: int  # points pruned as too near their leaf's centre
     rule_three: int  # nodes pruned because the query is deep in their hollow
@@ -64,7 +66,7 @@ class Index:
         crew = check_crew(n_jobs, progress)
         rows = check_rows(X, metric, crew)
         if algorithm == "auto":
-            tree = best_tree(rows, crew, leaf_size=leaf_size)
+            tree = best_tree(rows, crew, leaf_size=leaf_size, may_copy=True)
         else:
             tree = build_tree(rows, algorithm, crew, leaf_size=leaf_size)
         # Codes need the rows beside them, and cosine's scaled columns cannot give them back.

@@ -20,6 +20,15 @@ def algorithm_of(tree: "kernels.Tree") -> str:
     return next(name for name, bounds in BOUNDS.items() if bounds == tree.bounds)
 
 
+def has_codes(algorithm: str, width: int) -> bool:
+    return algorithm != "kd_tree" and width >= SCREENED_WIDTH
+
+
+def default_leaf_size(algorithm: str, count: int, width: int) -> int:
+    # A query is encoded anew for each coded leaf, which only a large one repays.
+    return min(max(count // 6, 256), 3072) if has_codes(algorithm, width) else 96
+
+
 def build_tree(
     rows: "kernels.Rows",
     algorithm: str,
@@ -34,9 +43,9 @@ def build_tree(
     A search can exclude rows by their `tags`. `twins=False` readies the tree for reverse search.
     """
     count, width = len(rows), rows.width
-    coded = algorithm != "kd_tree" and width >= SCREENED_WIDTH
+    coded = has_codes(algorithm, width)
     if leaf_size is None:
-        leaf_size = 2048 if coded else 96
+        leaf_size = default_leaf_size(algorithm, count, width)
     fan = 2 if algorithm == "kd_tree" else 16 if coded else 4
     tree = kernels.Tree(rows, BOUNDS[algorithm], coded, min(leaf_size, count), fan, tags)
 

@@ -44,6 +44,7 @@ cdef inline void scan_columns_in(
     cdef Query* query = &walk.queries[q]
     cdef Point point = query_point(walk, q)
     cdef Py_ssize_t end
+    walk.work.scanned += stop - at
     walk.work.distances -= at
     while at < stop and reserve(&query.found.hits, RUN + STRIP):
         end = min(stop, at + RUN)

@@ -64,6 +64,7 @@ cdef void check_pending(Walk* walk, Py_ssize_t q) noexcept nogil:
             prefetch_row(&tree.rows, tree.ids[<Py_ssize_t>pending.ids[lane]])
         pick_rows(&tree.rows, rows, 0, count, &picked)
         walk.work.distances += LANES
+        walk.work.scanned += count
         offer_checked(
             walk, query, measure_rows(query_row(walk, q), &tree.rows, &picked), pending.ids + i,
             count,

@@ -181,6 +181,7 @@ cdef inline void scan_leaf(
         span.stop = min(span.stop, span.start + walk.k)
     if span.start >= span.stop:
         return
+    walk.work.leaves += count_bits(active)
     if walk.tree.bounds != BOXES:
         scan_in_stretches(walk, leaf, active, gaps if walk.tree.rings else NULL, span)
         return

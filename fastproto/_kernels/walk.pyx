@@ -14,6 +14,8 @@ cdef enum:
 cdef struct Work:
     int64_t distances
     int64_t screened
+    int64_t scanned  # points measured exactly, without spare lanes
+    int64_t leaves
     int64_t rule_one
     int64_t rule_two
     int64_t rule_three
