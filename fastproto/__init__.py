@@ -1,5 +1,7 @@
 """Exact nearest neighbours, and the prototype selection built on them."""
 
+from fastproto._budget import select
+from fastproto._budget.accuracy import AccuracyCurve, accuracy_curve
 from fastproto._condensing import condense
 from fastproto._distances import pairwise_distances
 from fastproto._editing import edit
@@ -14,17 +16,20 @@ from fastproto._verify import verify
 __version__ = "0.1.0"
 
 __all__ = [
+    "AccuracyCurve",
     "Index",
     "Model",
     "Neighbours",
     "Risk",
     "Selection",
     "Work",
+    "accuracy_curve",
     "available_isas",
     "condense",
     "edit",
     "isa",
     "pairwise_distances",
     "risk",
+    "select",
     "verify",
 ]

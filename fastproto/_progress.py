@@ -24,9 +24,7 @@ class ProgressLine:
             if self.open:
                 print(file=sys.stderr)
             self.phase, self.began, self.open = phase, now, True
-        elif done < total and now - self.shown < 0.2:
-            return
-        elif done == total and not self.open:
+        elif (done < total and now - self.shown < 0.2) or (done == total and not self.open):
             return
         self.shown, self.open = now, done < total
         line = f"\r{phase}: {done / max(total, 1):4.0%} in {now - self.began:.1f} s"
