@@ -1,0 +1,245 @@
+"""CSV and TSV files, held as the text that was written.
+
+The standard library's reader finds the header, and DuckDB's reads the body. DuckDB's own sniffer
+is not used: it takes a padded title for the header, and a line of spaces for a one-column file.
+"""
+
+import codecs
+import csv
+import gzip
+import json
+import re
+import shutil
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from statistics import median_high
+from typing import Any, TextIO
+
+import duckdb
+from numpy.typing import NDArray
+
+from fastproto.cli import notation
+from fastproto.cli.paths import has_format
+from fastproto.cli.source import Column, Kind, fold
+from fastproto.cli.tables import Table, exact_path
+from fastproto.cli.workspace import Workspace, literal
+
+# A tie goes to the earlier one: in 1,5;2,5 the commas are decimal.
+_DELIMITERS = "\t;,|"
+_MARKS: dict[str | None, str] = {"point": ".", "comma": ","}
+_HEAD_LINES = 200
+_LONGEST_LINE = 2_000_000  # DuckDB's limit
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    encoding: str | None = None
+    decimal: str | None = None
+    no_header: bool = False
+
+
+@dataclass(frozen=True)
+class _Layout:
+    delimiter: str
+    header: list[str]
+    skip: int
+    first_rows: list[list[str]]
+    score: tuple[bool, bool, int]
+
+
+def _filled(record: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in record)
+
+
+def _layout(lines: Sequence[str], delimiter: str, name: str | None, no_header: bool) -> _Layout:
+    """Where the table starts if `delimiter` separates its cells, and how well that fits."""
+    records = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    used = {at: record for at, record in enumerate(records) if _filled(record)} or {0: [""]}
+    width = median_high(map(len, used.values()))
+    filled = median_high(map(_filled, used.values()))
+
+    def merit(at: int) -> tuple[bool, bool]:
+        full = len(used[at]) >= filled and 2 * _filled(used[at]) > filled
+        return name is not None and fold(name) in map(fold, used[at]), full
+
+    at = max(used, key=merit)
+    even = sum(len(record) == width for record in used.values()) if width > 1 else 0
+    header, skip = used[at], at + 1
+    if no_header and not merit(at)[0]:
+        header, skip = [""] * max(map(len, used.values())), 0
+    first_rows = [record for at, record in used.items() if at >= skip]
+    return _Layout(delimiter, header, skip, first_rows, (*merit(at), even))
+
+
+class DelimitedTable(Table):
+    def __init__(
+        self, path: Path, workspace: Workspace, options: TextOptions, expected: str | None
+    ) -> None:
+        """`expected` is a column's name, which tells the header from the lines above it."""
+        super().__init__(path, workspace)
+        csv.field_size_limit(_LONGEST_LINE)
+        self._file = self._unpacked() if has_format(path, [".gz"]) else path
+        with self._file.open("rb") as file:
+            announced = json.detect_encoding(file.read(4))
+        # A byte-order mark outranks the option, which may be meant for another of the inputs.
+        self._encoding = (
+            options.encoding if options.encoding and announced == "utf-8" else announced
+        )
+        self.needs_bom = codecs.lookup(self._encoding).name != "utf-8"
+        try:
+            self._read(options, expected)
+        except UnicodeError:
+            raise ValueError(
+                f"{path} is not {self._encoding} text. Name its encoding with --encoding; "
+                "Excel's plain CSV in Western Europe and America is cp1252."
+            ) from None
+        self._classify(options.decimal)
+
+    def _unpacked(self) -> Path:
+        # Unlike DuckDB, gzip notices a truncated or damaged file.
+        plain = self.workspace.new_file()
+        try:
+            with gzip.open(self.path) as packed, plain.open("wb") as file:
+                shutil.copyfileobj(packed, file)
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise ValueError(f"{self.path} cannot be unpacked: {error}.") from None
+        return plain
+
+    def _open(self) -> TextIO:
+        return self._file.open(encoding=self._encoding, newline="")
+
+    def _read(self, options: TextOptions, expected: str | None) -> None:
+        with self._open() as file:
+            lines = list(islice(iter(lambda: file.readline(_LONGEST_LINE), ""), _HEAD_LINES))
+        if not any(map(str.strip, lines)):
+            raise ValueError(f"{self.path} is empty.")
+        try:
+            layouts = [_layout(lines, mark, expected, options.no_header) for mark in _DELIMITERS]
+        except csv.Error as error:
+            raise ValueError(f"{self.path} cannot be read as a table: {error}.") from None
+        self._layout = max(layouts, key=lambda layout: layout.score)
+        header = self._layout.header
+        self.delimiter = self._layout.delimiter if len(header) > 1 else ","
+        self.has_header = bool(_filled(header))
+        self.columns = [Column(name, at) for at, name in enumerate(header)]
+        if self._header_is_data(expected):
+            raise ValueError(
+                f"{self.path} starts with numbers, not with column names. Pass --no-header to call "
+                "its columns column1, column2 and so on."
+            )
+        if not self._load_in_place():
+            self._load_text(self._rewritten(), 0)
+
+    def _header_is_data(self, expected: str | None) -> bool:
+        if expected and not re.fullmatch(r"column\d+", expected) and self.matching(expected):
+            return False
+        names = [name.strip() for name in self._layout.header if name.strip()]
+        numbered = names == [str(at) for at in range(len(names))]  # as pandas names them
+        return not numbered and notation.classify(names)[0] is Kind.NUMBER
+
+    def _load_in_place(self) -> bool:
+        """Load a regular UTF-8 file directly, and say whether this is one."""
+        if codecs.lookup(self._encoding).name not in ("utf-8", "utf-8-sig"):
+            return False
+        try:
+            self._load_text(self._file, self._layout.skip)
+        except duckdb.InvalidInputException:
+            return False
+        # The two readers must agree on where the body starts, and on its quotes.
+        loaded = self.workspace.rows(f"SELECT * FROM {self.name} LIMIT 20")
+        return [[(cell or "").strip() for cell in row] for row in loaded] == [
+            [cell.strip() for cell in row] for row in self._layout.first_rows[:20]
+        ]
+
+    def _load_text(self, file: Path, skip: int) -> None:
+        types = ", ".join(f"{column.key}: 'VARCHAR'" for column in self.columns)
+        cells = ", ".join(column.key for column in self.columns)
+        self.load(
+            f"""SELECT * FROM read_csv({exact_path(file)}, columns = {{{types}}}, skip = {skip},
+                delim = {literal(self._layout.delimiter)}, quote = '"', escape = '"',
+                header = false, auto_detect = false, compression = 'none',
+                hive_partitioning = false)
+            WHERE CASE WHEN c0 >= '!' AND c0 < '~' THEN true
+                ELSE regexp_matches(concat({cells}), '[^\\s\\pZ]') END"""
+        )
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row of the body, with the line that it starts on."""
+        with self._open() as file:
+            delimiter = self._layout.delimiter
+            reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
+            line = 1
+            try:
+                for at, record in enumerate(reader):
+                    if at >= self._layout.skip and "".join(record).strip():
+                        yield line, record
+                    line = reader.line_num + 1
+            except csv.Error as error:
+                raise ValueError(
+                    f"{self.path}, line {line}: a quote is not closed properly ({error})."
+                ) from None
+
+    def _rewritten(self) -> Path:
+        """A copy of the body in UTF-8, with one kind of line end and rows of one length."""
+        copy, width = self.workspace.new_file(), len(self.columns)
+        with copy.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, delimiter=self._layout.delimiter)
+            for line, record in self._records():
+                if len(record) != width:
+                    if _filled(record[width:]):
+                        raise ValueError(
+                            f"{self.path}, line {line} has {len(record)} cells, but the header has "
+                            f"{width}. A cell that holds {self._layout.delimiter!r} needs quotes."
+                        )
+                    record = (record + [""] * width)[:width]
+                writer.writerow(record)
+        return copy
+
+    def _classify(self, decimal: str | None) -> None:
+        sample = self.workspace.rows(
+            f"SELECT * FROM {self.pick(self.sample_rows(), self.columns)} ORDER BY place"
+        )
+        self._samples = {}
+        for column in self.columns:
+            cells = [row[column.position + 1] or "" for row in sample]
+            column.kind, column.width = notation.classify(cells)
+            if column.kind is Kind.EMPTY:
+                cells = self.first_values(column.key)
+                column.kind, column.width = notation.classify(cells)
+            self._samples[column] = cells
+        self._decimal = decimal
+        self.mark_counters()
+
+    def measure(self, columns: Sequence[Column]) -> NDArray[Any]:
+        cells = [cell for column in columns for cell in self._samples[column][:200]]
+        usual = "," if self.delimiter == ";" else "."
+        # The file's own evidence outranks the option, which may be meant for another input.
+        mark = notation.decimal_mark(cells, usual, _MARKS.get(self._decimal))
+        if mark is None:
+            example = next(cell for cell in cells if re.search(r"\d[.,]\d", cell)).strip()
+            raise ValueError(
+                f"{self.path}: {example!r} may be a decimal or a number of thousands. "
+                "Name the decimal mark with --decimal point or --decimal comma."
+            )
+        self.mark = mark
+        return super().measure(columns)
+
+    def typed(self, column: Column, picked: str) -> str:
+        key, text = column.key, f"trim({column.key})"
+        if column.kind is Kind.VECTOR:
+            return f"{key}::DOUBLE[]"
+        integer = f"TRY_CAST({key} AS BIGINT)"
+        ((whole, fragile),) = self.workspace.rows(
+            f"""SELECT bool_and({integer}::VARCHAR IS NOT DISTINCT FROM {text}),
+                bool_or(regexp_full_match({text}, '[-+]?(0[0-9]+|[0-9]{{16,}})')) FROM {picked}"""
+        )
+        if whole:
+            return integer
+        return key if fragile or column.kind is Kind.COUNTER else notation.to_number(key, self.mark)
+
+    def locate(self, row: int) -> str:
+        line, _ = next(islice(self._records(), row, None))
+        return f"{self.path}, line {line} (row {row})"

@@ -1,0 +1,106 @@
+"""Saving a model with its columns and scaling, and predicting with one."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+import fastproto as fp
+from fastproto.cli import summary
+from fastproto.cli.arrays import ArrayFile
+from fastproto.cli.dataset import (
+    Dataset,
+    LabelledDataset,
+    Reading,
+    choose_features,
+    complete_rows,
+    open_source,
+)
+from fastproto.cli.paths import has_format
+from fastproto.cli.scaling import Scaling
+from fastproto.cli.source import Column, Labels, Source
+from fastproto.cli.workspace import Workspace
+from fastproto.cli.writing import Added, write_array, write_table
+
+# Our part of `Model.metadata`; the rest is free for whoever made the model.
+_KEY = "fastproto.cli"
+
+
+def check_model(data: LabelledDataset, options: dict[str, Any]) -> None:
+    """Refuse now what would spoil the model after the long work."""
+    for column in data.features:
+        data.source.find(column.name)
+    if "reject" in options:
+        default = "unknown" if data.labels.classes.dtype.kind == "U" else -1
+        unknown = _unknown_label(data, options)
+        unknown = default if unknown is None else unknown
+        if unknown in data.labels.classes.tolist():
+            raise ValueError(f"{unknown!r} is a real label here. Choose another --unknown-label.")
+
+
+def _unknown_label(data: LabelledDataset, options: dict[str, Any]) -> str | int | None:
+    text = options.get("unknown_label")
+    if text is None or data.labels.classes.dtype.kind == "U":
+        return text
+    if not text.removeprefix("-").isdecimal():
+        raise ValueError("The labels are numbers, so --unknown-label must be an integer.")
+    return int(text)
+
+
+def save_model(data: LabelledDataset, selection: fp.Selection, options: dict[str, Any]) -> None:
+    recipe = {
+        "label": data.label_name,
+        "features": [column.name for column in data.features],
+        "named": data.source.has_header and not isinstance(data.source, ArrayFile),
+        "scaling": data.scaling and asdict(data.scaling),
+    }
+    model = fp.Model(
+        data.X,
+        data.labels.values,
+        selection,
+        reject=options.get("reject"),
+        unknown_label=_unknown_label(data, options),
+        metadata={_KEY: recipe},
+        n_jobs=options.get("n_jobs"),
+        progress=data.source.workspace.progress,
+    )
+    model.save(options["model"])
+
+
+def predict(options: dict[str, Any], reading: Reading, workspace: Workspace) -> summary.Facts:
+    model = fp.Model.load(options["saved"], n_jobs=options.get("n_jobs"))
+    recipe = model.metadata.get(_KEY, {})
+    expected = recipe["features"][0] if recipe.get("named") else None
+    source = open_source(options["data"], workspace, reading, expected)
+    truth = source.matching(recipe["label"]) if recipe else []
+    features = _features(source, reading, recipe, truth[0] if truth else source.default_label())
+    width, needed = sum(column.width for column in features), model.prototypes.shape[1]
+    if width != needed:
+        raise ValueError(
+            f"The model takes {needed:,} numbers a row, but {source.path} has {width:,}. "
+            "Choose its columns with --features or --ignore."
+        )
+    data = Dataset(source, features, *complete_rows(source, features, reading.drop_incomplete))
+    data.scale(Scaling(**recipe["scaling"]) if recipe.get("scaling") else None)
+    answers = model.predict(data.X, progress=workspace.progress)
+    classes, codes = np.unique(answers, return_inverse=True)
+    if has_format(options["output"], [".npy"]):
+        write_array(options["output"], answers)
+    else:
+        predicted = Added(source.unused_name("predicted"), classes, codes)
+        write_table(options["output"], data, data.rows, [*source.columns, predicted])
+    unknown = None if model.reject is None else int(np.sum(answers == model.unknown_label))
+    labels = source.labels(truth[0]) if truth and truth[0] not in features else None
+    return summary.of_prediction(data, Labels(classes, codes.astype(np.int32)), unknown, labels)
+
+
+def _features(
+    source: Source, reading: Reading, recipe: dict[str, Any], label: Column | None
+) -> list[Column]:
+    """By name where both sides have names, and otherwise by position."""
+    names = recipe.get("features", [])
+    named = source.has_header and not isinstance(source, ArrayFile)
+    by_name = (recipe.get("named") and named) or (names and all(map(source.matching, names)))
+    if by_name and not reading.features:
+        return [source.find(name) for name in names]
+    return choose_features(source, reading, label)

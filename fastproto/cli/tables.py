@@ -1,0 +1,186 @@
+"""Tables held in DuckDB, and the Parquet reader."""
+
+import glob
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+
+from fastproto.cli import notation
+from fastproto.cli.paths import PARQUET, has_format
+from fastproto.cli.source import Column, Kind, Labels, Rows, Source, batches
+from fastproto.cli.workspace import Workspace, first_line, literal
+
+_INTEGER = r"U?(TINY|SMALL|BIG)INT|U?INTEGER"
+_NUMBER = rf"{_INTEGER}|U?HUGEINT|FLOAT|DOUBLE|DECIMAL\(.*\)"
+_FITS_FLOAT32 = r"(FLOAT|U?(TINY|SMALL)INT)(\[\d*\])?"
+_PANDAS_INDEX = r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|__null_dask_index__"
+
+
+def exact_path(path: Path) -> str:
+    """SQL for this one local file, whatever looks like a pattern or a URL in its name."""
+    return literal(glob.escape(str(path.absolute())))
+
+
+class Table(Source):
+    """A file loaded into the database, so that it is read once and cannot change meanwhile."""
+
+    mark = "."
+
+    def load(self, query: str) -> None:
+        self.name = self.workspace.new_name()
+        self.length = self.workspace.rows(f"CREATE TABLE {self.name} AS {query}")[0][0]
+
+    def sample_rows(self) -> Rows:
+        count = min(self.length, max(100, min(1000, 20_000 // len(self.columns))))
+        return np.sort(np.random.default_rng(0).choice(self.length, count, replace=False))
+
+    def first_values(self, expression: str) -> list[Any]:
+        query = f"SELECT {expression} AS v FROM {self.name} WHERE v IS NOT NULL LIMIT 1000"
+        return [value for (value,) in self.workspace.rows(query)]
+
+    def mark_counters(self) -> None:
+        """Find the columns of numbers that only count the rows."""
+        numbers = [column for column in self.columns if column.kind is Kind.NUMBER]
+        if not numbers:
+            return
+        keys = ", ".join(f"{column.key}::VARCHAR" for column in numbers)
+        starts = zip(*self.workspace.rows(f"SELECT {keys} FROM {self.name} LIMIT 3"), strict=True)
+        for column, cells in zip(numbers, starts, strict=False):
+            first = [int(cell) for cell in cells if re.fullmatch(r"\s*\d{1,37}\s*", cell or "")]
+            unnamed = self.has_header and column.position == 0 and not column.header.strip()
+            if re.fullmatch(_PANDAS_INDEX, column.name) or (unnamed and len(first) == len(cells)):
+                column.kind = Kind.COUNTER
+            elif len(first) == 3 and first[2] == first[1] + 1 == first[0] + 2:
+                miscounted = f"TRY_CAST({column.key} AS DOUBLE) IS DISTINCT FROM "
+                miscounted += f"({first[0]}::HUGEINT + rowid)::DOUBLE"
+                if not self.workspace.rows(f"SELECT 1 FROM {self.name} WHERE {miscounted} LIMIT 1"):
+                    column.kind = Kind.COUNTER
+
+    def measure(self, columns: Sequence[Column]) -> NDArray[Any]:
+        narrow = all(re.fullmatch(_FITS_FLOAT32, column.type) for column in columns)
+        dtype, cast = (np.float32, "FLOAT") if narrow else (np.float64, "DOUBLE")
+        edges = np.cumsum([0, *(column.width for column in columns)]).tolist()
+        starts = dict(zip(columns, edges, strict=False))
+        X = self.workspace.allocate((self.length, edges[-1]), dtype)
+        scalars = [column for column in columns if column.kind is not Kind.VECTOR]
+        for rows in batches(*X.shape):
+            self.workspace.announce("reading numbers", rows.start, self.length)
+            where = f"FROM {self.name} WHERE rowid >= {rows.start} AND rowid < {rows.stop}"
+            for column, cells in self._scalars(scalars, cast, where).items():
+                X[rows, starts[column]] = np.ma.filled(cells, np.nan)
+            for column in columns:
+                if column.kind is Kind.VECTOR:
+                    start = starts[column]
+                    X[rows, start : start + column.width] = self._vectors(column, cast, where)
+        return X
+
+    def _scalars(self, columns: Sequence[Column], cast: str, where: str) -> dict[Column, Any]:
+        def fetch(expressions: dict[Column, str]) -> dict[Column, Any]:
+            if not expressions:
+                return {}
+            fields = ", ".join(f"{sql} AS v{column.key}" for column, sql in expressions.items())
+            arrays = self.workspace.arrays(f"SELECT {fields} {where}")
+            return dict(zip(expressions, arrays, strict=True))
+
+        texts = [column for column in columns if column.type == "VARCHAR"]
+        cells = fetch(
+            {column: f"TRY_CAST({column.key} AS {cast})" for column in columns}
+            | {column: notation.to_plain_number(column.key, self.mark) for column in texts}
+        )
+        unusual = [column for column in texts if np.ma.is_masked(cells[column])]
+        return cells | fetch({one: notation.to_number(one.key, self.mark) for one in unusual})
+
+    def _vectors(self, column: Column, cast: str, where: str) -> NDArray[Any]:
+        lists = f"(SELECT TRY_CAST({column.key} AS {cast}[]) AS v {where})"
+        (lengths,) = self.workspace.arrays(f"SELECT coalesce(len(v), 0) FROM {lists}")
+        (flat,) = self.workspace.arrays(f"SELECT unnest(v) FROM {lists}")
+        flat, whole = np.ma.filled(flat, np.nan), lengths == column.width
+        if whole.all():
+            return flat.reshape(-1, column.width)
+        vectors = np.full((len(lengths), column.width), np.nan)
+        vectors[whole] = flat[np.repeat(whole, lengths)].reshape(-1, column.width)
+        return vectors
+
+    def labels(self, column: Column) -> Labels:
+        if re.fullmatch(f"{_INTEGER}|BOOLEAN|FLOAT|DOUBLE", column.type):
+            (cells,) = self.workspace.arrays(f"SELECT {column.key} FROM {self.name}")
+            spellings, codes = np.unique(np.ma.getdata(cells), return_inverse=True)
+            return Labels.tidied(spellings, np.where(np.ma.getmaskarray(cells), -1, codes))
+        # An enum hands NumPy small integers, not a Python string for each row.
+        enum, text = self.workspace.new_name(), f"coalesce({column.key}::VARCHAR, '')"
+        self.workspace.rows(f"CREATE TYPE {enum} AS ENUM (SELECT DISTINCT {text} FROM {self.name})")
+        (spellings,) = self.workspace.arrays(f"SELECT unnest(enum_range(NULL::{enum}))")
+        (codes,) = self.workspace.arrays(f"SELECT enum_code({text}::{enum}) FROM {self.name}")
+        return Labels.tidied(spellings, codes)
+
+    def fault(self, row: int, column: Column) -> str:
+        query = f"SELECT {column.key}::VARCHAR FROM {self.name} WHERE rowid = {row}"
+        text = (self.workspace.rows(query)[0][0] or "").strip()
+        if not text:
+            return "the cell is empty"
+        shown = repr(text if len(text) <= 40 else text[:37] + "...")
+        if column.kind is Kind.VECTOR:
+            return f"{shown} is not a list of {column.width} finite numbers"
+        if self.mark == "," and "." in text:
+            return f"{shown} is not a number in a file with decimal commas"
+        return f"{shown} is not a finite number"
+
+    def pick(self, rows: Rows, columns: Sequence[Column]) -> str:
+        wanted = self.workspace.view({"number": rows, "place": np.arange(len(rows))})
+        keys = "".join(f", {column.key}" for column in columns)
+        return f"(SELECT place{keys} FROM {self.name} JOIN {wanted} ON {self.name}.rowid = number)"
+
+
+class ParquetTable(Table):
+    """A Parquet file, or a folder of them."""
+
+    def __init__(self, path: Path, workspace: Workspace, files: Sequence[Path] = ()) -> None:
+        super().__init__(path, workspace)
+        files = files or parquet_files(path)
+        # Folders named `country=AT` hold a column, but only those inside the input count.
+        hive = path.is_dir() and "=" in str(files[0].parent.relative_to(path))
+        scan = f"read_parquet([{', '.join(map(exact_path, files))}], union_by_name = true, "
+        scan += f"hive_partitioning = {hive}, hive_types_autocast = false)"
+        try:
+            described = workspace.rows(f"DESCRIBE SELECT * FROM {scan}")
+            self.columns = [Column(row[0], at, row[1]) for at, row in enumerate(described)]
+            self.load(f"SELECT * FROM {scan} AS file({', '.join(c.key for c in self.columns)})")
+        except (duckdb.InvalidInputException, duckdb.IOException) as error:
+            raise ValueError(f"{path} cannot be read as Parquet: {first_line(error)}") from None
+        for column in self.columns:
+            self._classify(column)
+        self.mark_counters()
+
+    def _classify(self, column: Column) -> None:
+        if re.fullmatch(_NUMBER, column.type):
+            column.kind = Kind.NUMBER if self.first_values(column.key) else Kind.EMPTY
+        elif re.fullmatch(rf"({_NUMBER})\[\d*\]", column.type):
+            width = notation.usual_length(self.first_values(f"len({column.key})"))
+            column.kind, column.width = (Kind.VECTOR, width) if width else (Kind.OTHER, 1)
+        elif column.type != "VARCHAR":
+            column.kind = Kind.OTHER
+
+
+def parquet_files(path: Path) -> list[Path]:
+    """The file itself, or a folder's files with part.2 before part.10."""
+    if not path.is_dir():
+        return [path]
+    files = [
+        file
+        for file in path.rglob("*")
+        if has_format(file, PARQUET)
+        and file.is_file()
+        and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
+    ]
+    if not files:
+        raise ValueError(f"{path} is a folder without Parquet files.")
+    return sorted(files, key=lambda file: natural_order(str(file)))
+
+
+def natural_order(text: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text)

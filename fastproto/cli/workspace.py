@@ -1,0 +1,140 @@
+"""What one run of the command holds: a scratch folder, a database and a progress display."""
+
+import itertools
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from fastproto._extras import needs
+
+with needs("cli"):
+    import duckdb
+
+Progress = Callable[[str, int, int], None]
+
+# DuckDB's readers and writers hold buffers that cannot spill to disk.
+_LEAST_DATABASE_MEMORY = 256 << 20
+
+
+def literal(text: object) -> str:
+    """`text` as an SQL string."""
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    """`name` as an SQL column name."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+class Workspace:
+    def __init__(
+        self, scratch: Path, progress: Progress | None, memory_limit: int | None, jobs: int | None
+    ) -> None:
+        self.progress = progress
+        self._scratch = scratch
+        self._memory_limit = memory_limit
+        self._serial = itertools.count()
+        self._started = time.perf_counter()
+        settings: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "temp_directory": str(scratch / "spill"),
+        }
+        if memory_limit:
+            settings["memory_limit"] = f"{max(memory_limit, _LEAST_DATABASE_MEMORY)}B"
+        if jobs and jobs > 0:
+            settings["threads"] = jobs
+        self.database = duckdb.connect(config=settings)
+        self.database.execute("SET enable_progress_bar = false")
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._started
+
+    def announce(self, phase: str, done: int = 0, total: int = 0) -> None:
+        if self.progress:
+            self.progress(phase, done, total)
+
+    def new_name(self) -> str:
+        return f"t{next(self._serial)}"
+
+    def new_file(self) -> Path:
+        return self._scratch / self.new_name()
+
+    def allocate(self, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+        """Room for a matrix; on disk under a memory limit."""
+        if self._memory_limit and all(shape):
+            return np.memmap(self.new_file(), dtype, "w+", shape=shape)
+        return np.empty(shape, dtype)
+
+    def view(self, columns: Mapping[str, NDArray[Any]]) -> str:
+        """Show arrays of one length to SQL as a table, and return its name."""
+        name = self.new_name()
+        self.database.register(name, {key: _for_sql(cells) for key, cells in columns.items()})
+        return name
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        return self.database.execute(query).fetchall()
+
+    def arrays(self, query: str) -> list[Any]:
+        """The query's columns; those with nulls are masked arrays."""
+        return list(self.database.execute(query).fetchnumpy().values())
+
+
+def _for_sql(cells: NDArray[Any]) -> NDArray[Any]:
+    if cells.dtype.kind in "US":
+        return cells.astype(str).astype(object)
+    return np.ascontiguousarray(cells, cells.dtype.newbyteorder("="))
+
+
+@contextmanager
+def open_workspace(memory_limit: int | None, jobs: int | None) -> Iterator[Workspace]:
+    with ExitStack() as stack:
+        scratch = tempfile.TemporaryDirectory(prefix="fastproto-", ignore_cleanup_errors=True)
+        progress = stack.enter_context(_progress_bar()) if sys.stderr.isatty() else None
+        workspace = Workspace(Path(stack.enter_context(scratch)), progress, memory_limit, jobs)
+        stack.callback(workspace.database.close)
+        try:
+            yield workspace
+        except (duckdb.Error, RuntimeError) as error:
+            # DuckDB reports Ctrl-C as an error of its own.
+            if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            if isinstance(error, duckdb.Error):
+                raise ValueError(first_line(error)) from error
+            raise
+
+
+def first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Progress]:
+    with needs("cli"):
+        from rich import console, progress
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        console=console.Console(stderr=True),
+        transient=True,
+    )
+
+    def show(phase: str, done: int, total: int) -> None:
+        if bar.tasks and bar.tasks[0].description != phase:
+            bar.remove_task(bar.task_ids[0])
+        task = bar.task_ids[0] if bar.tasks else bar.add_task(phase, total=None)
+        bar.update(task, completed=done, total=total or None)
+
+    with bar:
+        yield show
