@@ -21,6 +21,13 @@ def surely_over(length: Lengths) -> Lengths:
     return length * (1 + 2.0**-28) + 4e-150
 
 
+def key_over(rows: "kernels.Rows", length: Lengths) -> Lengths:
+    """A limit for a search, above the key of anything within this length."""
+    with np.errstate(over="ignore"):
+        length = surely_over(length)
+        return length * length if rows.metric <= kernels.Metric.COSINE else length
+
+
 def diameter_of(rows: "kernels.Rows", crew: Crew) -> float:
     """Exact, as a length. Two hops to a farthest row give a pair that few rows can beat."""
     if len(rows) <= MEASURED_WHOLE:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastproto._auto import best_tree
-from fastproto._diameter import surely_over
+from fastproto._diameter import key_over
 from fastproto._kernels import kernels
 from fastproto._labels import encode_labels, members_of_classes
 from fastproto._model_file import Contents, read_model, write_model
@@ -191,10 +191,7 @@ class Model:
         for diameter, members, tree in self._class_trees:
             near = np.flatnonzero(nearest <= diameter)
             if len(near):
-                limit = surely_over(diameter) ** (
-                    2 if queries.metric <= kernels.Metric.COSINE else 1
-                )
-                limits = np.full(len(near), limit)
+                limits = np.full(len(near), key_over(queries, diameter))
                 found = search_nearest(tree, queries.take(near), 1, crew, limits=limits)
                 near = near[lengths_of(queries, found.values[:, 0]) <= diameter]
             if len(near):

@@ -241,7 +241,7 @@ def stolp(X, y, metric="euclidean", start=None, max_risk=None, tolerance=0.0):
     return grow_by_risk(growth, W, labels, tolerance)
 
 
-def stolp_pairwise(X, y, metric="euclidean", start=None):
+def stolp_pairwise(X, y, metric="euclidean", start=None, tolerance=0.0):
     growth, labels = begin(X, y, metric, start)
     X, y, prototypes = growth.X, growth.y, list(growth.prototypes)
     members = {label: growth.rows[y[growth.rows] == label] for label in labels}
@@ -256,8 +256,10 @@ def stolp_pairwise(X, y, metric="euclidean", start=None):
             continue
         carried = [row for row in prototypes if y[row] in pair]
         two = Growth(X, y, metric, np.union1d(members[pair[0]], members[pair[1]]), carried)
-        prototypes += grow_by_risk(two, two.risk(), pair)[len(carried) :].tolist()
-    return grow_by_risk(Growth(X, y, metric, growth.rows, prototypes), growth.risk(), labels)
+        prototypes += grow_by_risk(two, two.risk(), pair, tolerance)[len(carried) :].tolist()
+    return grow_by_risk(
+        Growth(X, y, metric, growth.rows, prototypes), growth.risk(), labels, tolerance
+    )
 
 
 def hart(X, y, metric="euclidean", start=None):

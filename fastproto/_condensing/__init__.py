@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from fastproto._condensing.fcnn import fcnn
 from fastproto._condensing.growth import Problem
 from fastproto._condensing.hart import hart
+from fastproto._condensing.prune import prune_prototypes
 from fastproto._condensing.stolp import stolp, stolp_without_noise
+from fastproto._condensing.stolp_pairwise import stolp_pairwise
 from fastproto._editing import EDITORS, edit_rows
 from fastproto._labels import encode_labels
 from fastproto._progress import Progress
@@ -25,6 +27,7 @@ from fastproto._validation import (
 
 METHODS: dict[str, Callable[[Problem], NDArray[np.int64]]] = {
     "stolp": stolp,
+    "stolp_pairwise": stolp_pairwise,
     "hart": hart,
     "fcnn": fcnn,
 }
@@ -36,6 +39,7 @@ def condense(
     *,
     method: str = "stolp",
     edit: str | Selection | None = None,
+    prune: bool = False,
     start: Selection | ArrayLike | None = None,
     max_risk: float | None = None,
     tolerance: float = 0.0,
@@ -46,13 +50,16 @@ def condense(
     """Choose prototypes so that each row is strictly nearest to one of its own class.
 
     `edit`, an editor's name or its Selection, drops noise first; the result is then consistent on
-    the rows that survive. `start` gives prototypes to begin from. `max_risk` (STOLP) first sets
-    aside riskier rows as noise. `tolerance` stops once at most that fraction is misclassified.
+    the rows that survive. `prune` ends by removing prototypes until no single one can go.
+    `start` gives prototypes to begin from. `max_risk` (STOLP) first sets aside riskier rows as
+    noise. `tolerance` stops once at most that fraction of the rows is misclassified.
 
     >>> condense([[0], [1], [2], [8], [9]], ["a", "a", "a", "b", "b"]).indices
     array([2, 3])
     """
     check_choice("method", method, METHODS)
+    if not isinstance(prune, bool | np.bool_):
+        raise ValueError(f"prune must be True or False, not {prune!r}")
     tolerance = check_number("tolerance", tolerance, 0, 1)
     if max_risk is not None:
         max_risk = check_number("max_risk", max_risk, 0)
@@ -78,10 +85,13 @@ def condense(
     if start is not None:
         problem = replace(problem, start=standing.places_of(start))
     if max_risk is None:
-        selection = standing.selection(method, metric, METHODS[method](problem))
+        kept = METHODS[method](problem)
+        noise = spared = np.empty(0, np.int64)
     else:
         kept, noise, spared = stolp_without_noise(problem, max_risk)
-        selection = standing.selection(method, metric, kept, noise, standing.names_of(spared))
+    if prune:
+        kept = prune_prototypes(problem, kept, noise)
+    selection = standing.selection(method, metric, kept, noise, standing.names_of(spared))
     return selection if edited is None else _after(edited, selection)
 
 

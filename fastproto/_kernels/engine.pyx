@@ -3,6 +3,7 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc, PyMem_RawRealloc
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.math cimport INFINITY, NAN, copysign, fabs, frexp, ldexp, nextafter, sqrt
@@ -42,3 +43,5 @@ include "sums.pyx"
 include "growth.pyx"
 include "votes.pyx"
 include "contest.pyx"
+include "pruning.pyx"
+include "duels.pyx"
