@@ -60,7 +60,8 @@ def run(benchmark, ours, peers, check, rounds):
     for name, peer in peers.items():
         time.sleep(PAUSE)
         seconds[name], theirs = timed(peer)
-        assert check is None or check(answer, theirs) not in (False,), f"{name} disagrees"
+        verdict = check(answer, theirs) if check else None
+        assert verdict is None or verdict, f"the answer of {name} disagrees with ours"
     if min(seconds.values()) > LONG_CALL:
         rounds = 1
     for name in sorted(seconds, key=seconds.get):
