@@ -1,0 +1,27 @@
+"""Votes among neighbours by scikit-learn's rule: a tie goes to the smallest label."""
+
+import numpy as np
+
+# A tally has a cell for each query and class, so it is made for this many cells at a time.
+_TALLY_CELLS = 1 << 18
+
+
+def tally(votes: np.ndarray, n_classes: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """Each class's total in each row of `votes`, which holds class numbers."""
+    size = len(votes) * n_classes
+    cells = votes + np.arange(0, size, n_classes)[:, None]
+    totals = np.bincount(cells.ravel(), None if weights is None else weights.ravel(), size)
+    return totals.reshape(-1, n_classes)
+
+
+def winners(votes: np.ndarray, n_classes: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """The class with the largest total in each row of `votes`."""
+    step = max(1, _TALLY_CELLS // n_classes)
+    if len(votes) <= step:
+        return tally(votes, n_classes, weights).argmax(axis=1)
+    winner = votes[:, 0].copy()
+    contested = np.flatnonzero((votes != votes[:, :1]).any(axis=1))
+    for start in range(0, len(contested), step):
+        rows = contested[start : start + step]
+        winner[rows] = winners(votes[rows], n_classes, None if weights is None else weights[rows])
+    return winner
