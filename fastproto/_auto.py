@@ -57,7 +57,7 @@ def _choose(
         if boxes_cost < SCREEN_NANOSECONDS + 300:
             return boxes
     costs = {"brute": trials.screen_cost("brute")}
-    if costs["brute"] > 2 * SCREEN_NANOSECONDS:
+    if min(costs["brute"], boxes_cost) > 2.5 * SCREEN_NANOSECONDS:
         costs["ball_tree"] = trials.screen_cost("ball_tree")
     screened = min(costs, key=costs.__getitem__)
     if boxes is None and boxes_allowed and trials.hopeful_boxes_cost() < costs[screened]:
@@ -104,7 +104,7 @@ class _Trials:
         return self.work(build_tree(sample, algorithm, self.crew, leaf_size=int(leaf_size) + 1), 1)
 
     def scan_cost(self, points: float) -> float:
-        return 200 + points * (0.3 + 0.065 * self.rows.width)
+        return 200 + points * (0.4 + 0.075 * self.rows.width)
 
     def boxes_cost(self, tree: "kernels.Tree") -> float:
         return self.scan_cost(self.work(tree, 9)["scanned"])
@@ -120,6 +120,6 @@ class _Trials:
         screening = work["screened"] * self.thinning * (0.075 + 0.0024 * slowness * width)
         checking = max(0, work["scanned"] - 2) * self.thinning * (20 + 0.12 * width)
         cost = SCREEN_NANOSECONDS + 3 * width + screening + checking
-        if algorithm == "brute":
-            return cost + self.rows_per_query * (50 + width)
+        if algorithm == "brute":  # its bound tightens only as it meets nearer rows by chance
+            return cost + 300 * math.log2(len(self.rows) / 512) + self.rows_per_query * (50 + width)
         return cost + work["leaves"] * (60 + 0.6 * width) + self.rows_per_query * (130 + 2.5 * width)
