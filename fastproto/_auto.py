@@ -122,4 +122,6 @@ class _Trials:
         cost = SCREEN_NANOSECONDS + 3 * width + screening + checking
         if algorithm == "brute":  # its bound tightens only as it meets nearer rows by chance
             return cost + 300 * math.log2(len(self.rows) / 512) + self.rows_per_query * (50 + width)
-        return cost + work["leaves"] * (60 + 0.6 * width) + self.rows_per_query * (130 + 2.5 * width)
+        return (
+            cost + work["leaves"] * (60 + 0.6 * width) + self.rows_per_query * (130 + 2.5 * width)
+        )

@@ -13,7 +13,6 @@ from fastproto._progress import Crew, Progress
 from fastproto._search import Neighbours, count_within, search_nearest, search_within
 from fastproto._tree import BOUNDS, algorithm_of, build_tree
 from fastproto._validation import (
-    METRICS,
     check_choice,
     check_crew,
     check_integer,
@@ -73,6 +72,7 @@ class Index:
         tree.replace_rows(_copy(rows, crew) if tree.coded or metric == "cosine" else None)
         self._tree, self._metric, self._shape = tree, metric, (len(rows), rows.width)
         self._leaf_size, self._n_jobs, self._crew = leaf_size, n_jobs, crew.quiet
+        self._quick = kernels.QuickSearch(tree)
 
     @property
     def algorithm(self) -> str:
@@ -108,6 +108,8 @@ class Index:
         Without Q, each row of X is a query and does not find itself. `farthest` gives the k
         farthest, farthest first. `n_jobs=None` uses the index's own.
         """
+        if n_jobs is progress is None and not farthest and (found := self._quick.nearest(Q, k)):
+            return found
         search = self._nearest(Q, k, farthest, self._crew_for(n_jobs, progress))
         return search.values, search.ids
 
@@ -147,10 +149,13 @@ class Index:
         Returns `(distances, indices, indptr)`: query i's hits, nearest first, are at
         `indptr[i]:indptr[i + 1]`. `count_only` returns just each query's number of hits.
         """
+        if n_jobs is progress is None and not count_only and (found := self._quick.within(Q, r)):
+            return Neighbours(*found)
         crew = self._crew_for(n_jobs, progress)
         queries = self._queries(Q, crew)
         search = count_within if count_only else search_within
-        return search(self._tree, queries, check_radii(r, len(queries)), crew, leave_out=Q is None)
+        radii = check_radii(r, len(self if queries is None else queries))
+        return search(self._tree, queries, radii, crew, leave_out=Q is None)
 
     def work(self, Q: ArrayLike | None = None, k: int = 1) -> Work:
         """Run `query`, and report the distances that it computed and what each rule pruned."""
@@ -169,26 +174,23 @@ class Index:
             self._tree, queries, k, crew, farthest=farthest, leave_out=Q is None, keys=False
         )
 
-    def _queries(self, Q: ArrayLike | None, crew: Crew) -> "kernels.Rows":
-        if Q is not None:
-            return check_rows(Q, self._metric, crew, "Q", width=self._shape[1])
+    def _queries(self, Q: ArrayLike | None, crew: Crew) -> "kernels.Rows | None":
+        return None if Q is None else check_rows(Q, self._metric, crew, "Q", width=self._shape[1])
+
+    def _array(self) -> NDArray:
         if self._tree.rows is not None:
-            return self._tree.rows
-        columns, ids = self._tree.stored_columns(), self._tree.ids
+            return self._tree.rows.array
+        columns = self._tree.stored_columns()
         array = np.empty(self._shape, columns.dtype)
-
-        def restore(start: int, stop: int) -> None:
-            array[ids[start:stop]] = columns[:, start:stop].T
-
-        run_ranges(restore, len(self), crew.threads, seconds_each=self._shape[1] * 2e-9, grain=1024)
-        return kernels.Rows(array, METRICS[self._metric])
+        array[self._tree.ids] = columns.T
+        return array
 
     # A pickle holds only the rows and options. Building again is quick, suits the loading
     # machine's instruction set, and checks everything, so no damage can reach a kernel.
     def __getstate__(self) -> dict[str, Any]:
         return {
             "version": PICKLE_VERSION,
-            "X": self._queries(None, self._crew).array,
+            "X": self._array(),
             "algorithm": self.algorithm,
             "metric": self._metric,
             "leaf_size": self._leaf_size,

@@ -1,6 +1,6 @@
 """Running searches on a tree. Rows are checked already, and threads are settled."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,29 +24,33 @@ class Neighbours(NamedTuple):
 
 
 def _run(
-    search: "kernels.Search", tree: "kernels.Tree", count: int, crew: Crew, phase: str
-) -> list:
-    if count == 1 and crew.progress is None:
-        return [search.run(0, 1)]
-    size, width, bounds = len(tree), tree.width, tree.bounds
+    tree: "kernels.Tree",
+    queries: "kernels.Rows | None",
+    crew: Crew,
+    phase: str,
+    *options: Any,
+) -> tuple["kernels.Search", list["kernels.Lists"]]:
+    own = queries is None or queries is tree.rows  # then the tree has them in order already
+    search = kernels.Search(tree, None if own else queries, *options)
+    count, size, width, bounds = search.count, len(tree), tree.width, tree.bounds
     seconds_each = 1e-7 if bounds != NO_BOUNDS else 1e-7 + size * (width + 16) * 2e-12
     # A few queries share no leaves, and a small ball tree is in cache: each takes its own path.
     alone = bounds != NO_BOUNDS and (count < 32 or (bounds != BOXES and size * width < 2**13))
     share = -(-count // crew.threads) if count * seconds_each > 1e-3 else count
     group = min(GROUP, share, GROUP_CELLS // (size * width), 2**21 // width)
-    search.group = group = 1 if alone else max(1, group)
-    if bounds != NO_BOUNDS and not alone:
+    search.group = group = 1 if alone and not tree.coded else max(1, group)
+    if bounds != NO_BOUNDS and group > 1 and not own and count > 1:
         run_ranges(search.locate, count, crew.threads, seconds_each=2e-8, grain=group)
         search.sort()
     report = crew.reporter(phase)
-    return run_ranges(
+    return search, run_ranges(
         search.run, count, crew.threads, seconds_each=seconds_each, grain=group, report=report
     )
 
 
 def search_nearest(
     tree: "kernels.Tree",
-    queries: "kernels.Rows",
+    queries: "kernels.Rows | None",
     k: int,
     crew: Crew,
     *,
@@ -59,32 +63,30 @@ def search_nearest(
 ) -> "kernels.Search":
     """Each query's k best, in the result's `values` and `ids`; missing ones are (inf, -1).
 
+    Without `queries`, they are the tree's own rows.
     `keys`: values and limits are keys (squared, for Euclidean), not reported distances.
     `leave_out`: query i does not find row i. `limits`: the largest value that each query wants.
     `tags`: a query does not find rows that have its tag.
     """
     goal = Goal.FARTHEST if farthest else Goal.NEAREST
-    search = kernels.Search(tree, queries, goal, k, leave_out, keys, limits, tags, None)
-    _run(search, tree, len(queries), crew, phase)
-    return search
+    return _run(tree, queries, crew, phase, goal, k, leave_out, keys, limits, tags, None)[0]
 
 
 def count_within(
     tree: "kernels.Tree",
-    queries: "kernels.Rows",
+    queries: "kernels.Rows | None",
     radii: NDArray[np.float64],
     crew: Crew,
     *,
     leave_out: bool = False,
 ) -> NDArray[np.int64]:
-    search = kernels.Search(tree, queries, Goal.COUNT, 0, leave_out, False, radii, None, None)
-    _run(search, tree, len(queries), crew, "searching")
-    return search.counts
+    options = Goal.COUNT, 0, leave_out, False, radii, None, None
+    return _run(tree, queries, crew, "searching", *options)[0].counts
 
 
 def search_within(
     tree: "kernels.Tree",
-    queries: "kernels.Rows",
+    queries: "kernels.Rows | None",
     radii: NDArray[np.float64],
     crew: Crew,
     *,
@@ -92,8 +94,8 @@ def search_within(
     keys: bool = False,
     tags: NDArray[np.int32] | None = None,
 ) -> Neighbours:
-    search = kernels.Search(tree, queries, Goal.WITHIN, 0, leave_out, keys, radii, tags, None)
-    return _gather(search, _run(search, tree, len(queries), crew, "searching"), crew.threads)
+    options = Goal.WITHIN, 0, leave_out, keys, radii, tags, None
+    return _gather(*_run(tree, queries, crew, "searching", *options), crew.threads)
 
 
 def search_reached(

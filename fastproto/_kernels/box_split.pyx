@@ -126,6 +126,7 @@ cdef inline void split_box_in(Cell cell, BranchData* branch, Py_ssize_t index) n
         if node.flat:
             return
         # Equal rows are parted by tag, so that no search has to wade through them.
+        node.column, node.cut = 0, low[0]
         cells = <const char*>(tree.tags + node.start)
         fit_side(I32, cells, count, &first_tag, &last_tag)
         left = mark_sides(I32, cells, count, (first_tag + last_tag) / 2, branch.sides)

@@ -13,10 +13,11 @@
 #   roundings lose under 8 * 2^-24 * (|q'|^2 + |x'|^2). As |root a - root b| <= root |a - b|, the
 #   estimate is off by under 2^-10.5 * (|q'| + |x'|). Each side adds its share to its error.
 # Manhattan and Chebyshev. Bytes subtract only under one step, so a leaf shares it, and rows are
-#   clamped to the cube that it spans. The estimate, s times an integer, is off by under
-#   2^-22 * (|q'| + |x'|). A stored row's error includes what clamping moved. A query's need not:
-#   clamping brings no two rows farther apart, so the lower bound holds without it, and for
-#   Manhattan the part outside the cube adds to the distance of everything inside.
+#   clamped to the cube that it spans; o is how far that moves a row. The estimate E, s times an
+#   integer, is of the clamped rows, and is off by under 2^-22 * (|q'| + |x'|). In each column,
+#   the true difference is the clamped one plus the difference of the two moves. So
+#   Manhattan:  E + |o(q) - o(x)|       <= D <= E + o(q) + o(x), and
+#   Chebyshev:  max(E, |o(q) - o(x)|)   <= D <= E + o(q) + o(x), each within the errors.
 #
 # Those shares also cover the float64 rounding in centring and in the exact distance itself
 # (ROUNDING), and every error is inflated by FLOAT_SLACK for the screen's last sum and square.
@@ -33,10 +34,9 @@ cdef double WILD = 2.0**40
 
 cdef struct Code:
     float step
-    float norm  # |x'|^2, for Euclidean
+    float norm  # |x'|^2 for Euclidean; otherwise o
     int32_t total  # of the bytes
-    double error  # of rounding
-    double outside  # the distance that clamping moved the row
+    double error
 
 
 cdef inline double levels_for(const TreeData* tree, int most) noexcept nogil:
@@ -71,7 +71,7 @@ cdef inline Code encode_in(
     step = <float>max(step, SMALLEST_STEP)
     if not largest <= WILD:
         memset(out, 0, padded)
-        return Code(0, 0, 0, INFINITY, 0)
+        return Code(0, 0, 0, INFINITY)
 
     cdef f64v value, inside, byte, edge = f64_all(levels * step), per_step = f64_all(1 / step)
     cdef f64v rounder = f64_all(1.5 * 2.0**52), zero = f64_all(0)
@@ -87,12 +87,14 @@ cdef inline Code encode_in(
         total = total + byte
         f64_store_u8(out + j, byte + bias)
     cdef double length = step * length_of_lanes(metric, size)
-    cdef double share = EUCLIDEAN_SHARE if metric == EUCLIDEAN else FLOAT_SLACK
+    cdef double norm = length * length, share = EUCLIDEAN_SHARE * length
+    if metric != EUCLIDEAN:
+        norm = length_of_lanes(metric, outside)
+        share = FLOAT_SLACK * (length + norm)
+    share += UNDERFLOW * scale + SMALLEST_STEP * FLOAT_SLACK
     return Code(
-        step, length * length, 0 if query else <int32_t>f64_sum(total),
-        length_of_lanes(metric, error) * (1 + FLOAT_SLACK) + share * length
-        + UNDERFLOW * scale + SMALLEST_STEP * FLOAT_SLACK,
-        0 if metric == EUCLIDEAN else length_of_lanes(metric, outside),
+        step, norm, 0 if query else <int32_t>f64_sum(total),
+        (length_of_lanes(metric, error) + share) * (1 + 4 * FLOAT_SLACK),
     )
 
 
@@ -134,15 +136,14 @@ cdef encode_positions(TreeData* tree, Py_ssize_t start, Py_ssize_t stop):
     with nogil:
         for at in range(start, stop):
             if at == start or at == tree.top.nodes[leaf].stop:
-                leaf = leaf_holding(tree, at)
+                leaf = leaf_holding(tree, at, 0)
             prefetch_row(&tree.rows, tree.ids[min(at + 4, stop - 1)])
             read_row(&tree.rows, tree.ids[at], row)
             code = encode(tree, leaf, row, False, <uint8_t*>words)
             target = words_at(&codes, at)
             for w in range(codes.word_count):
                 target[w * PANEL] = words[w]
-            codes.steps[at], codes.norms[at] = code.step, code.norm
-            codes.errors[at] = (code.error + code.outside) * (1 + 2 * FLOAT_SLACK)
+            codes.steps[at], codes.norms[at], codes.errors[at] = code.step, code.norm, code.error
             codes.biases[at] = -QUERY_BIAS * code.total
 
 

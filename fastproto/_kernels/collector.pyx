@@ -15,48 +15,69 @@ cdef inline void reset_collector(Collector* collector, Py_ssize_t k, double limi
     collector.trim_at = k if k else PY_SSIZE_T_MAX
 
 
-cdef inline double bound_on_kth_in(int vectors, const Hits* hits, Py_ssize_t k) noexcept nogil:
+cdef inline double bound_by_folding(int vectors, const Hits* hits, Py_ssize_t k) noexcept nogil:
     """The k-th lowest of the minima of `vectors` x LANES disjoint groups of the keys."""
     cdef f64v minima[RANKED_VECTORS]
+    cdef f64v ranks[RANKED_VECTORS]
     cdef double values[RANKED]
-    cdef double by_rank[RANKED]
     cdef Py_ssize_t i, v, size = vectors * LANES
-    cdef uint64_t below
     for v in range(vectors):
         minima[v] = f64_load(hits.keys + v * LANES)
-    i = size
-    while i + size <= hits.count:
+    for i from size <= i <= hits.count - size by size:
         for v in range(vectors):
             minima[v] = f64_min(minima[v], f64_load(hits.keys + i + v * LANES))
-        i += size
     for v in range(vectors):
         f64_store(values + v * LANES, minima[v])
-    for i in range(size):
-        below = 0
-        for v in range(vectors):
-            below |= (
-                f64_lt(minima[v], f64_all(values[i]))
-                | (f64_eq(minima[v], f64_all(values[i])) & first_bits(max(0, i - v * LANES)))
-            ) << (v * LANES)
-        by_rank[count_bits(below)] = values[i]
-    return by_rank[k - 1]
+    count_lower(vectors, values, size, minima, ranks)
+    cdef f64v ceiling, kth = f64_all(-INFINITY)
+    for v in range(vectors):
+        ceiling = (f64_all(k - 0.5) - ranks[v]) * f64_all(INFINITY)  # negative from rank k on
+        kth = f64_max(kth, f64_min(minima[v], ceiling))
+    return f64_highest(kth)
+
+
+cdef double bound_by_counting(const Hits* hits, Py_ssize_t k) noexcept nogil:
+    """A key with at least k at or below it, and unless there are ties, not many more."""
+    cdef double low, high, guess
+    cdef Py_ssize_t i, _turn, within, under = 1, over = hits.count, whole = hits.count - LANES
+    fit_side(F64, hits.keys, hits.count, &low, &high)
+    for _turn in range(8):
+        if over <= k + k // 8 or not high - low < INFINITY:
+            break
+        guess = low + (high - low) * min(0.9, max(0.1, (1.06 * k - under) / (over - under)))
+        within, i = 0, 0
+        while i < whole:
+            within += count_bits(f64_le(f64_load(hits.keys + i), f64_all(guess)))
+            i += LANES
+        within += count_bits(
+            f64_le(f64_load(hits.keys + i), f64_all(guess)) & first_bits(hits.count - i)
+        )
+        if within >= k:
+            high, over = guess, within
+        else:
+            low, under = guess, within
+    return high
 
 
 cdef void trim(Collector* collector, Hits* spare) noexcept nogil:
-    """Keeps the k best of at least k hits."""
+    """Of at least k hits, keeps the k best; for a large k, perhaps a few more."""
     cdef Hits* hits = &collector.hits
     cdef Py_ssize_t k = collector.k
-    if 4 * k <= 3 * LANES and hits.count >= 2 * LANES:
-        keep_within(hits, bound_on_kth_in(1, hits, k))
-    elif 4 * k <= 6 * LANES and hits.count >= 4 * LANES:
-        keep_within(hits, bound_on_kth_in(2, hits, k))
-    elif 4 * k <= 3 * RANKED and hits.count >= 2 * RANKED:
-        keep_within(hits, bound_on_kth_in(RANKED_VECTORS, hits, k))
-    collector.ordered = k if hits.count <= RANKED else 0
-    order_hits(hits, spare, k - 1, k)
-    hits.count = k
-    collector.limit = hits.keys[k - 1]
-    collector.trim_at = k + 1 + k // 2
+    if k > 3 * LANES:
+        collector.limit = bound_by_counting(hits, k)
+        keep_within(hits, collector.limit)
+    elif 4 * k <= 3 * LANES and hits.count > 2 * LANES:
+        keep_within(hits, bound_by_folding(1, hits, k))
+    elif 4 * k <= 6 * LANES and hits.count > 4 * LANES:
+        keep_within(hits, bound_by_folding(2, hits, k))
+    elif hits.count >= 8 * LANES:
+        keep_within(hits, bound_by_folding(4, hits, k))
+    collector.ordered = 0
+    if k <= 3 * LANES or hits.count > k + k // 4:
+        collector.ordered = k if hits.count <= RANKED else 0
+        order_hits(hits, spare, k - 1, k)
+        hits.count, collector.limit = k, hits.keys[k - 1]
+    collector.trim_at = hits.count + 1 + k // 2
 
 
 cdef inline void trim_if_due(Collector* collector, Hits* spare) noexcept nogil:

@@ -96,7 +96,13 @@ class Reach:
 class Lists:
     def unload(self, cursors: _Int64s, values: _Floats, ids: _Int64s) -> None: ...
 
+class QuickSearch:
+    def __init__(self, tree: Tree) -> None: ...
+    def nearest(self, queries: object, k: object) -> tuple[_Floats, _Int64s] | None: ...
+    def within(self, queries: object, r: object) -> tuple[_Floats, _Int64s, _Int64s] | None: ...
+
 class Search:
+    count: int
     group: int
     most: int
     values: _Floats
@@ -107,7 +113,7 @@ class Search:
     def __init__(
         self,
         tree: Tree,
-        queries: Rows,
+        queries: Rows | None,
         goal: Goal,
         k: int,
         leave_out: bool,

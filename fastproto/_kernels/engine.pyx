@@ -37,6 +37,7 @@ include "homes.pyx"
 include "walker.pyx"
 include "reach.pyx"
 include "search.pyx"
+include "quick.pyx"
 
 include "duplicates.pyx"
 include "sums.pyx"

@@ -70,35 +70,59 @@ cdef inline void keep_within(Hits* hits, double limit) noexcept nogil:
     hits.count = kept
 
 
+cdef inline void count_lower(
+    int vectors, const double* values, Py_ssize_t count, const f64v* lanes, f64v* ranks
+) noexcept nogil:
+    """For each lane, how many of the values are lower."""
+    cdef Py_ssize_t i, v
+    for v in range(vectors):
+        ranks[v] = f64_all(0)
+    for i in range(count):
+        for v in range(vectors):
+            ranks[v] = f64_count_lt(ranks[v], f64_all(values[i]), lanes[v])
+
+
 cdef inline void sort_by_rank_in(
     int vectors, double* keys, double* ids, Py_ssize_t count
 ) noexcept nogil:
-    cdef f64v key_lanes[RANKED_VECTORS]
-    cdef f64v id_lanes[RANKED_VECTORS]
+    cdef f64v lanes[RANKED_VECTORS]
+    cdef f64v ranks[RANKED_VECTORS]
     cdef double old_keys[RANKED]
     cdef double old_ids[RANKED]
-    cdef Py_ssize_t i, v, rank
-    cdef uint64_t before, valid = first_bits(count)
+    cdef int32_t places[RANKED]
+    cdef Py_ssize_t i, v, total = 0
     for v in range(vectors):
-        key_lanes[v], id_lanes[v] = f64_load(keys + v * LANES), f64_load(ids + v * LANES)
-        f64_store(old_keys + v * LANES, key_lanes[v])
-        f64_store(old_ids + v * LANES, id_lanes[v])
+        lanes[v] = f64_load(keys + v * LANES)
+        f64_store(old_keys + v * LANES, lanes[v])
+        f64_store(old_ids + v * LANES, f64_load(ids + v * LANES))
+    count_lower(vectors, keys, count, lanes, ranks)
+    for v in range(vectors):
+        f64_store_i32(places + v * LANES, ranks[v])
     for i in range(count):
-        before = 0
+        total += places[i]
+        keys[places[i]], ids[places[i]] = old_keys[i], old_ids[i]
+    if 2 * total == count * (count - 1):  # no two keys are equal
+        return
+    for i in range(count):
         for v in range(vectors):
-            before |= precede(
-                key_lanes[v], id_lanes[v], f64_all(old_keys[i]), f64_all(old_ids[i])
-            ) << (v * LANES)
-        rank = count_bits(before & valid)
-        keys[rank], ids[rank] = old_keys[i], old_ids[i]
+            ranks[v] = f64_count_eq_lt(
+                ranks[v], f64_all(old_keys[i]), lanes[v], f64_all(old_ids[i]),
+                f64_load(old_ids + v * LANES),
+            )
+    for v in range(vectors):
+        f64_store_i32(places + v * LANES, ranks[v])
+    for i in range(count):
+        keys[places[i]], ids[places[i]] = old_keys[i], old_ids[i]
 
 
-cdef inline void sort_by_rank(double* keys, double* ids, Py_ssize_t count) noexcept nogil:
+cdef void sort_by_rank(double* keys, double* ids, Py_ssize_t count) noexcept nogil:
     """Moves each of at most RANKED pairs to its rank: the number that precede it."""
     if count <= LANES:
         sort_by_rank_in(1, keys, ids, count)
     elif count <= 2 * LANES:
         sort_by_rank_in(2, keys, ids, count)
+    elif count <= 4 * LANES:
+        sort_by_rank_in(4, keys, ids, count)
     else:
         sort_by_rank_in(RANKED_VECTORS, keys, ids, count)
 

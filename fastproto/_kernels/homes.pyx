@@ -8,20 +8,17 @@ cdef void find_homes_in_boxes(const Walk* walk, int32_t* homes) noexcept nogil:
     cdef const Node* node
     cdef const double* x = <const double*>walk.columns.first
     cdef Py_ssize_t stride = walk.columns.stride, leaf_size = walk.leaf_size
-    cdef Py_ssize_t i, q, left, moving = walk.size
-    cdef int32_t at[GROUP]
-    cdef uint8_t members[GROUP]
-    for q in range(moving):
-        members[q], at[q] = q, 0
+    cdef Py_ssize_t q, size = walk.size
+    cdef int32_t step, moving = 1
+    memset(homes, 0, size * sizeof(int32_t))
     while moving:
-        left = 0
-        for i in range(moving):
-            q = members[i]
-            node = nodes + at[q]
-            homes[q], members[left] = at[q], q
-            at[q] = node.child + (x[node.column * stride + q] > node.cut)
-            left += not is_leaf(node, leaf_size)
-        moving = left
+        moving = 0
+        for q in range(size):
+            node = nodes + homes[q]
+            step = node.child + (x[node.column * stride + q] > node.cut) - homes[q]
+            step &= is_leaf(node, leaf_size) - 1
+            homes[q] += step
+            moving |= step
 
 
 cdef Py_ssize_t home_in_balls(Walk* walk, const double* row) noexcept nogil:

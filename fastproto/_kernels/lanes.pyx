@@ -39,6 +39,8 @@ cdef extern from "lanes/lanes.h" nogil:
     uint64_t f64_lt(f64v, f64v)
     uint64_t f64_le(f64v, f64v)
     uint64_t f64_eq(f64v, f64v)
+    f64v f64_count_lt(f64v n, f64v a, f64v b)  # n + (a < b)
+    f64v f64_count_eq_lt(f64v n, f64v a, f64v b, f64v c, f64v d)  # n + (a == b and c < d)
     f64v f64_compress(f64v, uint64_t)  # the chosen lanes first, then anything
     f64v f64_evens(f64v, f64v)  # lanes 0, 2, 4... of the two vectors laid end to end
     f64v f64_odds(f64v, f64v)

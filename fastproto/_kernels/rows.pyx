@@ -33,6 +33,15 @@ cdef struct Columns:  # points stored column by column, so that lanes run across
     Cell cell
 
 
+cdef int cell_of(cnp.ndarray array) except -2:
+    """-1 if the kernels cannot read the array's type."""
+    dtype = array.dtype
+    for cell, known in enumerate(<list>CELL_TYPES):
+        if dtype is known:
+            return cell
+    return CELL_TYPES.index(dtype) if dtype in CELL_TYPES else -1
+
+
 cdef inline Py_ssize_t cell_size(Cell cell) noexcept nogil:
     return 8 if cell == F64 else 4 if cell <= I32 else 2 if cell == F16 else 1
 
@@ -199,7 +208,8 @@ cdef class Rows:
     def __cinit__(self, cnp.ndarray array not None, Metric metric, norms=None, subset=None):
         cdef RowData* rows = &self.data
         self.array, self.norms, self.subset = array, norms, subset
-        rows.cell = CELL_TYPES.index(array.dtype)
+        check_range(0, cell_of(array), U8)
+        rows.cell = <Cell>cell_of(array)
         if array.ndim != 2 or (array.shape[1] > 1 and array.strides[1] != cell_size(rows.cell)):
             raise ValueError("rows must be contiguous")
         rows.first = <const char*>cnp.PyArray_DATA(array)
@@ -238,7 +248,7 @@ cdef class Rows:
         values = self.array[picks].astype(np.float64)
         return values if self.norms is None else values / self.norms[picks, None]
 
-    def in_range(self, Py_ssize_t start, Py_ssize_t stop):
+    cpdef bint in_range(self, Py_ssize_t start, Py_ssize_t stop) except -1:
         """Whether rows start:stop hold no NaN and nothing over LARGEST_MAGNITUDE."""
         check_range(start, stop, self.data.count)
         cdef RowData rows = self.data

@@ -18,17 +18,10 @@ cdef inline Py_ssize_t stretch_of(const Codes* codes) noexcept nogil:
 
 
 cdef void encode_query(Walk* walk, Py_ssize_t leaf, Py_ssize_t q) noexcept nogil:
-    cdef Query* query = &walk.queries[q]
     cdef Code code = encode(
         walk.tree, leaf, query_row(walk, q), True, <uint8_t*>query_words(walk, q)
     )
-    walk.norms[q], walk.steps[q] = code.norm, 2 * code.step
-    query.below = code.error
-    query.above = code.error + code.outside * (1 + FLOAT_SLACK)
-    if walk.tree.rows.metric == MANHATTAN:
-        query.below -= code.outside * (1 - FLOAT_SLACK)
-    if walk.goal == FARTHEST:
-        query.below, query.above = query.above, query.below
+    walk.norms[q], walk.steps[q], walk.queries[q].error = code.norm, 2 * code.step, code.error
     set_threshold(walk, q)
 
 
@@ -44,11 +37,22 @@ cdef inline i32v add_word(Metric metric, i32v total, i32v query, i32v points) no
     return bytes_dot(total, query, points)
 
 
-cdef inline i32v finish_word(Metric metric, i32v total) noexcept nogil:
+cdef inline f32v estimate_of(
+    Metric metric, bint farthest, i32v total, f32v steps, f32v norms, float step, float norm
+) noexcept nogil:
+    """But for the errors: a lower bound, or an upper one for the farthest. See codes.pyx."""
     if metric == CHEBYSHEV:
         total = bytes_max(total, i32_shift(total, 16))
-        return i32_low_byte(bytes_max(total, i32_shift(total, 8)))
-    return total
+        total = i32_low_byte(bytes_max(total, i32_shift(total, 8)))
+    cdef f32v scaled = f32_from_i32(total) * steps
+    if metric == EUCLIDEAN:
+        return f32_minus_product(norms + f32_all(norm), scaled, f32_all(step))
+    if farthest:
+        return scaled + norms + f32_all(norm)
+    cdef f32v moved = f32_abs(norms - f32_all(norm))
+    if metric == MANHATTAN:
+        return scaled + moved
+    return scaled + moved - f32_min(scaled, moved)  # their maximum, but NaN if the step is
 
 
 cdef inline uint64_t passes(
@@ -100,11 +104,9 @@ cdef inline void screen_tiles(
             steps, norms = f32_load(codes.steps + at), f32_load(codes.norms + at)
             errors = f32_load(margins + at)
             for r in range(rows):
-                estimate = f32_from_i32(finish_word(metric, totals[r][v])) * steps
-                if metric == EUCLIDEAN:
-                    estimate = f32_minus_product(
-                        norms + f32_all(query_norms[r]), estimate, f32_all(query_steps[r])
-                    )
+                estimate = estimate_of(
+                    metric, farthest, totals[r][v], steps, norms, query_steps[r], query_norms[r]
+                )
                 f32_store(&out[r].estimates[slot * WORDS], estimate)
                 out[r].passed[slot] = passes(
                     metric, farthest, estimate, f32_all(thresholds[r]) + errors

@@ -17,15 +17,18 @@ cdef class Lists:
         cdef int64_t* cursor = int64s(cursors, 0)
         cdef double* value_slots = doubles(values, 0)
         cdef int64_t* id_slots = int64s(ids, len(values))
-        cdef Py_ssize_t i, j, size, to, taken = 0
         with nogil:
-            for i in range(self.sizes.count):
-                size, to = <Py_ssize_t>self.sizes.keys[i], cursor[<Py_ssize_t>self.sizes.ids[i]]
-                cursor[<Py_ssize_t>self.sizes.ids[i]] += size
-                for j in range(size):
-                    value_slots[to + j] = self.hits.keys[taken + j]
-                    id_slots[to + j] = <int64_t>self.hits.ids[taken + j]
-                taken += size
+            self.copy_out(cursor, value_slots, id_slots)
+
+    cdef void copy_out(self, int64_t* cursors, double* values, int64_t* ids) noexcept nogil:
+        cdef Py_ssize_t i, j, size, to, taken = 0
+        for i in range(self.sizes.count):
+            size, to = <Py_ssize_t>self.sizes.keys[i], cursors[<Py_ssize_t>self.sizes.ids[i]]
+            cursors[<Py_ssize_t>self.sizes.ids[i]] += size
+            memcpy(values + to, self.hits.keys + taken, size * sizeof(double))
+            for j in range(size):
+                ids[to + j] = <int64_t>self.hits.ids[taken + j]
+            taken += size
 
 
 cdef inline void drop_id(Hits* hits, double id) noexcept nogil:
@@ -41,13 +44,14 @@ cdef class Search:
     """Finds each query's hits. The options are those of `fastproto._search`.
 
     With k, they go to `values` and `ids`, padded with infinity and -1. Without, `run` returns
-    them, and adds their number to `counts`.
+    them, and adds their number to `counts`. Without `queries`, they are the tree's own rows.
     """
 
     cdef Tree tree
     cdef Rows queries
     cdef Goal goal
     cdef Py_ssize_t k
+    cdef readonly Py_ssize_t count
     cdef bint leave_out
     cdef Metric report
     cdef Reach reach
@@ -66,12 +70,13 @@ cdef class Search:
     cdef readonly Work work
 
     def __cinit__(
-        self, Tree tree not None, Rows queries not None, Goal goal, Py_ssize_t k, bint leave_out,
+        self, Tree tree not None, Rows queries, Goal goal, Py_ssize_t k, bint leave_out,
         bint keys, limits, tags, Reach reach,
     ):
         cdef cnp.npy_intp shape[2]
-        cdef Py_ssize_t count = queries.data.count
-        if queries.data.width != tree.data.rows.width or (k > 0) != (goal <= FARTHEST):
+        cdef const RowData* rows = &tree.data.rows if queries is None else &queries.data
+        cdef Py_ssize_t count = rows.count
+        if rows.width != tree.data.rows.width or (k > 0) != (goal <= FARTHEST):
             raise ValueError("the search does not fit the tree")
         if (tags is not None and not tree.data.tags) or (
             goal == REACHED and (reach is None or reach.tree is not tree)
@@ -82,7 +87,10 @@ cdef class Search:
         self.report = MANHATTAN if keys else tree.data.rows.metric
         self.limit_array, self.limits = limits, doubles(limits, count)
         self.tag_array, self.tags = tags, int32s(tags, count)
-        shape[0], shape[1] = count, k
+        self.count = shape[0] = count
+        shape[1] = k
+        if queries is None:
+            self.order = tree.data.ids
         if k:
             self.values = cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, 0)
             self.ids = cnp.PyArray_EMPTY(2, shape, cnp.NPY_INT64, 0)
@@ -93,13 +101,13 @@ cdef class Search:
 
     cdef Walker hire_walker(self, Py_ssize_t start, Py_ssize_t stop):
         """An idle one if there is any, as fresh memory costs page faults."""
-        check_range(start, stop, self.queries.data.count)
-        if self.idle:
-            return self.idle.pop()
-        return Walker.__new__(
-            Walker, self.tree, self.goal, self.k + self.leave_out if self.k else 0,
-            max(1, min(self.group, self.queries.data.count)),
-        )
+        check_range(start, stop, self.count)
+        cdef Py_ssize_t k = self.k + self.leave_out if self.k else 0
+        if not self.idle:
+            return Walker.__new__(Walker, self.tree, self.goal, k, min(self.group, self.count) or 1)
+        cdef Walker walker = self.idle.pop()
+        walker.aim(self.goal, k)
+        return walker
 
     cdef release(self, Walker walker):
         cdef size_t i
@@ -111,14 +119,15 @@ cdef class Search:
 
     def locate(self, Py_ssize_t start, Py_ssize_t stop):
         """Finds the queries' home leaves."""
+        cdef const RowData* rows = &(<Rows?>self.queries).data
         cdef Walker walker = self.hire_walker(start, stop)
         cdef Walk* walk = &walker.walk
         if self.memory is None:
             self.memory = Memory()
-            self.homes = <int32_t*>self.memory.take(len(self.queries), sizeof(int32_t))
+            self.homes = <int32_t*>self.memory.take(self.count, sizeof(int32_t))
         with nogil:
             while start < stop:
-                load_group(walk, &self.queries.data, NULL, start, min(stop, start + self.group))
+                load_group(walk, rows, NULL, start, min(stop, start + self.group))
                 find_homes(walk, self.homes + start)
                 start += walk.size
         self.release(walker)
@@ -126,7 +135,7 @@ cdef class Search:
     def sort(self):
         """Orders the located queries by home, so that a group wants the same leaves."""
         cdef const Nodes* top = &self.tree.data.top
-        cdef Py_ssize_t i, bucket, count = self.queries.data.count, shift = 0
+        cdef Py_ssize_t i, bucket, count = self.count, shift = 0
         while top.count >> shift > 4 * count:
             shift += 1
         cdef Memory memory = Memory()
@@ -146,26 +155,44 @@ cdef class Search:
     cdef inline Py_ssize_t row_at(self, Py_ssize_t i) noexcept nogil:
         return self.order[i] if self.order else i
 
+    cdef void load_homes(self, Walk* walk, Py_ssize_t start, int32_t* homes) noexcept nogil:
+        cdef Py_ssize_t q
+        if self.goal != NEAREST or walk.tree.bounds == NO_BOUNDS:
+            memset(homes, -1, walk.size * sizeof(int32_t))
+        elif self.homes:
+            for q in range(walk.size):
+                homes[q] = self.homes[self.row_at(start + q)]
+        elif self.queries is None:
+            for q in range(walk.size):
+                if q and start + q < walk.tree.top.nodes[homes[q - 1]].stop:
+                    homes[q] = homes[q - 1]
+                else:
+                    homes[q] = leaf_holding(walk.tree, start + q, walk.leaf_size)
+        elif walk.tree.bounds == BOXES:
+            find_homes(walk, homes)
+        else:  # alone among balls, a query finds its home by visiting the nearest child first
+            memset(homes, -1, walk.size * sizeof(int32_t))
+
     cdef void start_group(self, Walk* walk, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef Py_ssize_t i, row, end = min(stop, start + self.group)
         cdef double limit = INFINITY
-        load_group(walk, &self.queries.data, self.order, start, end)
+        cdef int32_t homes[GROUP]
+        if self.queries is None:
+            load_own_group(walk, start, end)
+        else:
+            load_group(walk, &self.queries.data, self.order, start, end)
+        self.load_homes(walk, start, homes)
         for i in range(start, end):
             row = self.row_at(i)
             if self.limits:
                 limit = largest_key_within(self.report, self.limits[row])
-            start_query(
-                walk, i - start, limit, self.tags[row] if self.tags else 0,
-                self.homes[row] if self.order and self.goal == NEAREST else -1,
-            )
+            start_query(walk, i - start, limit, self.tags[row] if self.tags else 0, homes[i - start])
             if self.k:
                 prefetch(self.value_slots + row * self.k)
                 prefetch(self.id_slots + row * self.k)
-                prefetch(self.value_slots + row * self.k + self.k - 1)
-                prefetch(self.id_slots + row * self.k + self.k - 1)
-        for i in range(end, min(stop, end + self.group) if self.order else 0):
-            prefetch(row_cells(&self.queries.data, self.order[i]))
-            prefetch(self.homes + self.order[i])
+        for i in range(end, min(stop, end + self.group) if self.homes else 0):
+            prefetch(row_cells(&self.queries.data, self.row_at(i)))
+            prefetch(self.homes + self.row_at(i))
 
     cdef inline void finish_hits(self, Walk* walk, Collector* found, Py_ssize_t row) noexcept nogil:
         cdef Py_ssize_t i
@@ -202,7 +229,9 @@ cdef class Search:
                 lists.hits.count += hits.count
                 append_hit(&lists.sizes, hits.count, row)
 
-    def run(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t first=0, Py_ssize_t last=-1):
+    cpdef Lists run(
+        self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t first=0, Py_ssize_t last=-1
+    ):
         """Searches for queries start:stop, in sorted order, among positions first:last."""
         cdef Walker walker = self.hire_walker(start, stop)
         cdef Walk* walk = &walker.walk

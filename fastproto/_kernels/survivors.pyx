@@ -8,7 +8,7 @@ cdef enum:
 
 cdef inline void set_threshold(Walk* walk, Py_ssize_t q) noexcept nogil:
     """A point can be wanted only if its signed estimate is within this plus its own margin."""
-    cdef double threshold = walk.queries[q].below
+    cdef double threshold = walk.queries[q].error
     if walk.goal != REACHED:
         threshold += walk.bounds[q] * walk.tree.codes.scale
     threshold = max(threshold, -WILD * WILD)
@@ -52,7 +52,7 @@ cdef void check_pending(Walk* walk, Py_ssize_t q) noexcept nogil:
             order_hits(pending, &walk.spare, walk.k, pending.count)
     for i from 0 <= i < pending.count by LANES:
         if i > walk.k > 0:
-            if query.found.hits.count > walk.k and i < walk.k + 4 * LANES:
+            if query.found.hits.count > walk.k and i <= walk.k + LANES:
                 trim(&query.found, &walk.spare)
             take_stock(walk, q)
             if pending.keys[i] * tree.codes.unit > walk.bounds[q]:
@@ -96,17 +96,22 @@ cdef inline void note_survivors(
     cdef Hits* pending = &query.pending
     cdef Hits* caps = &query.caps.hits
     cdef f64v length = f64_abs(f64_load_f32(estimates)), positions = positions_from(at)
-    cdef f64v lower, upper, error = f64_load_f32(walk.tree.codes.errors + at)
+    cdef f64v error = f64_load_f32(walk.tree.codes.errors + at) + f64_all(query.error)
+    cdef f64v lower, outside, doubt = f64_all(0)  # how far apart clamping leaves the two bounds
     if walk.tree.rows.metric <= COSINE:
         length = f64_sqrt(length)
+    else:
+        outside = f64_load_f32(walk.tree.codes.norms + at)
+        doubt = outside + f64_all(walk.norms[q])
+        if walk.tree.rows.metric == MANHATTAN:
+            doubt = f64_all(2) * f64_min(outside, f64_all(walk.norms[q]))
     if walk.goal == FARTHEST:
         length = f64_all(0) - length
-    lower = length - f64_all(query.below) - error
+    lower = length - error
     lanes &= f64_le(lower, f64_all(walk.bounds[q] * walk.tree.codes.scale))
     if reserve(pending, LANES):
         pending.count = put_lanes(pending, pending.count, lower, positions, lanes)
     if walk.k and reserve(caps, LANES):
-        upper = length + f64_all(query.above) + error
-        caps.count = put_lanes(caps, caps.count, upper, positions, lanes)
+        caps.count = put_lanes(caps, caps.count, length + doubt + error, positions, lanes)
         if caps.count - BURST >= query.caps.trim_at:
             review_survivors(walk, q)

@@ -190,8 +190,27 @@ cdef inline void scan_leaf(
         active &= active - 1
 
 
-cdef inline bint is_leaf(const Node* node, Py_ssize_t leaf_size) noexcept nogil:
-    return (not node.children) | (node.stop - node.start <= leaf_size)
+cdef inline Py_ssize_t pass_cuts(const Walk* walk, Py_ssize_t index, uint64_t active) noexcept nogil:
+    """Descends while the cut alone, far cheaper than two boxes, prunes a child for every query."""
+    cdef const Node* nodes = walk.tree.top.nodes
+    cdef const double* x
+    cdef Py_ssize_t q, child
+    cdef uint64_t left, near
+    cdef f64v gap
+    while not is_leaf(nodes + index, walk.leaf_size):
+        x = <const double*>walk.columns.first + nodes[index].column * walk.columns.stride
+        left = near = 0
+        for q from 0 <= q < walk.size by LANES:
+            gap = f64_load(x + q) - f64_all(nodes[index].cut)
+            left |= f64_le(gap, f64_all(0)) << q
+            gap = gap * gap if walk.tree.rows.metric <= COSINE else f64_abs(gap)
+            near |= f64_le(gap, f64_load(walk.bounds + q)) << q
+        left &= active
+        child = nodes[index].child + (left == 0)
+        if near & active or 0 != left != active or is_leaf(nodes + child, walk.leaf_size):
+            break
+        index = child
+    return index
 
 
 cdef inline uint64_t at_home(const Walk* walk, Py_ssize_t node) noexcept nogil:
@@ -216,6 +235,8 @@ cdef inline uint64_t not_excluded(
 
 cdef void visit(Walk* walk, Py_ssize_t index, uint64_t active, double* gaps) noexcept nogil:
     """Searches a node that the active queries could not prune. `gaps` are their distances to it."""
+    if walk.tree.bounds == BOXES and walk.goal != FARTHEST and walk.goal != REACHED:
+        index = pass_cuts(walk, index, active)
     cdef const Node* node = &walk.tree.top.nodes[index]
     cdef Py_ssize_t i, j, lead, stride = walk.columns.stride
     cdef Py_ssize_t hits_before = walk.queries[0].found.hits.count

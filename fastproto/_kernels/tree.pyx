@@ -21,7 +21,7 @@ cdef struct Node:
     uint8_t children
     uint8_t depth
     uint8_t flat  # a leaf of equal rows with equal tags, in row order
-    int32_t column  # boxes: rows over `cut` in this column are in the second child
+    int32_t column  # boxes: in this column, the first child is at most `cut`, the second at least
     double cut
 
 cdef struct Ball:
@@ -123,9 +123,16 @@ cdef void tag_leaf(const TreeData* tree, Node* leaf) noexcept nogil:
                 leaf.tag = MIXED
 
 
-cdef Py_ssize_t leaf_holding(const TreeData* tree, Py_ssize_t at) noexcept nogil:
+cdef inline bint is_leaf(const Node* node, Py_ssize_t leaf_size) noexcept nogil:
+    """A search may take any node of at most `leaf_size` points as a leaf."""
+    return (not node.children) | (node.stop - node.start <= leaf_size)
+
+
+cdef Py_ssize_t leaf_holding(
+    const TreeData* tree, Py_ssize_t at, Py_ssize_t leaf_size
+) noexcept nogil:
     cdef Py_ssize_t node = 0
-    while tree.top.nodes[node].children:
+    while not is_leaf(&tree.top.nodes[node], leaf_size):
         node = tree.top.nodes[node].child
         while at >= tree.top.nodes[node].stop:
             node += 1

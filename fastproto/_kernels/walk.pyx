@@ -34,8 +34,7 @@ cdef struct Query:
     Collector caps  # upper bounds; the k-th is a bound on the k-th distance
     Hits pending  # lower bounds, with positions, of the points that await the exact check
     Py_ssize_t review_at  # the number of them at which to look for some to drop
-    double below  # a point's signed length is at least its estimate - below - its error...
-    double above  # ...and at most its estimate + above + its error
+    double error  # of its code in the current leaf
 
 cdef struct Walk:
     const TreeData* tree

@@ -14,10 +14,8 @@ cdef class Walker:
         cdef const TreeData* data = &tree.data
         cdef Py_ssize_t stride = round_up(capacity, LANES), width = data.rows.width
         self.tree, self.memory = tree, Memory()
-        walk.tree, walk.goal, walk.k, walk.last = data, goal, k, data.rows.count
-        walk.most = PY_SSIZE_T_MAX
-        if data.bounds == BOXES:
-            walk.leaf_size = 4 * k  # so that a home leaf usually holds k points
+        walk.tree, walk.last, walk.most = data, data.rows.count, PY_SSIZE_T_MAX
+        self.aim(goal, k)
         walk.queries = <Query*>self.memory.take(capacity * sizeof(Query), 1, True)
         self.capacity = capacity
         # A child's gaps start up to `fan` slots in, and its children's `fan` slots after that.
@@ -28,9 +26,14 @@ cdef class Walker:
         if data.bounds == BOXES:
             walk.columns.first = <char*>self.memory.take(width * stride, sizeof(double))
         else:
-            walk.rows = <double*>self.memory.take(capacity * data.rows.padded, sizeof(double))
+            walk.rows = <double*>self.memory.take(capacity * data.rows.padded, 8, True)
         if data.codes.words:
             walk.words = <int32_t*>self.memory.take(capacity * (data.codes.word_count + 2), 4, True)
+
+    cdef void aim(self, Goal goal, Py_ssize_t k) noexcept:
+        self.walk.goal, self.walk.k = goal, k
+        if self.tree.data.bounds == BOXES:
+            self.walk.leaf_size = 4 * k  # so that a home leaf usually holds k points
 
     def __dealloc__(self):
         cdef Py_ssize_t q
@@ -60,6 +63,27 @@ cdef void load_group(
         return
     for i in range(start, stop):
         read_row(rows, picks[i] if picks else i, query_row(walk, i - start))
+
+
+cdef void load_own_group(Walk* walk, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    """The queries are the tree's own points, at these positions."""
+    cdef const TreeData* tree = walk.tree
+    cdef const Columns* columns = &tree.columns
+    cdef Py_ssize_t j, q
+    if tree.codes.words:
+        load_group(walk, &tree.rows, tree.ids, start, stop)
+        return
+    walk.size, walk.live = stop - start, first_bits(stop - start)
+    for j in range(columns.width):
+        if tree.bounds == BOXES:
+            for q from 0 <= q < walk.size by LANES:
+                f64_store(
+                    column_at(&walk.columns, j, q),
+                    load_cells(columns.cell, column_at(columns, j, start), q),
+                )
+        else:
+            for q in range(walk.size):
+                query_row(walk, q)[j] = cell_at(columns.cell, column_at(columns, j, start), q)
 
 
 cdef inline void start_query(

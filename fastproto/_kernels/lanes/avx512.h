@@ -25,6 +25,8 @@ typedef __m512i i32v;
 #define f64_lt(a, b) ((uint64_t)_mm512_cmp_pd_mask(a, b, _CMP_LT_OQ))
 #define f64_le(a, b) ((uint64_t)_mm512_cmp_pd_mask(a, b, _CMP_LE_OQ))
 #define f64_eq(a, b) ((uint64_t)_mm512_cmp_pd_mask(a, b, _CMP_EQ_OQ))
+#define f64_count_lt(n, a, b) _mm512_mask_add_pd(n, f64_lt(a, b), n, f64_all(1))
+#define f64_count_eq_lt(n, a, b, c, d) _mm512_mask_add_pd(n, f64_eq(a, b) & f64_lt(c, d), n, f64_all(1))
 /* Merging into v, not zeroing: Zen 4 and 5 wait for the old destination either way. */
 LANE_OP f64v f64_compress(f64v v, uint64_t m) { return _mm512_mask_compress_pd(v, (__mmask8)m, v); }
 #define f64_evens(a, b) _mm512_permutex2var_pd(a, _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14), b)

@@ -45,4 +45,10 @@ LANE_OP double cell_f16(const void *p, int i) {
 #include "plain.h"
 #endif
 
-enum { RANKED_VECTORS = LANES > 2 ? 4 : 6 };
+#if !defined(f64_count_lt) /* a true lane compares as all ones */
+#define LANE_ONES(m) ((f64v)((m) & (__typeof__(m))f64_all(1)))
+#define f64_count_lt(n, a, b) ((n) + LANE_ONES((a) < (b)))
+#define f64_count_eq_lt(n, a, b, c, d) ((n) + LANE_ONES(((a) == (b)) & ((c) < (d))))
+#endif
+
+enum { RANKED_VECTORS = LANES == 8 ? 8 : 6 };
