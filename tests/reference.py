@@ -237,7 +237,8 @@ def stolp(X, y, metric="euclidean", start=None, max_risk=None, tolerance=0.0):
     W = growth.risk()
     if max_risk is not None:
         rows = np.setdiff1d(growth.rows, noise(X, y, max_risk, metric)[0])
-        growth = Growth(growth.X, growth.y, metric, rows, growth.prototypes)
+        carried = [row for row in growth.prototypes if row in rows]
+        growth = Growth(growth.X, growth.y, metric, rows, carried)
     return grow_by_risk(growth, W, labels, tolerance)
 
 
