@@ -16,9 +16,16 @@ def test_at_most_the_papers_61_distances_a_query():
     assert 1 <= work.distances / work.queries <= 61
 
 
-@pytest.mark.parametrize("rule", ["rule_one", "rule_two", "rule_three", "rule_four"])
+@pytest.mark.parametrize("rule", ["rule_one", "rule_two", "rule_four"])
 def test_each_rule_prunes(rule):
     assert getattr(gaussian_work("ball_tree", leaf_size=64), rule) > 0
+
+
+def test_rule_three_prunes_from_inside_a_hollow_node():
+    shell = np.random.default_rng(0).standard_normal((3000, 3))
+    shell /= np.linalg.norm(shell, axis=1, keepdims=True)
+    X = np.vstack([shell, shell / 100])
+    assert fp.Index(X, algorithm="ball_tree", leaf_size=8).work(X).rule_three > 0
 
 
 def test_brute_force_measures_every_pair():
