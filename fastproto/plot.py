@@ -64,8 +64,9 @@ def prototypes(
     ax = ax or _new_axes()
     dots, marks = np.split(points, [len(shown)])
     dot, mark = np.clip(50_000 / len(dots), 2, 16), np.clip(14_000 / len(marks), 4, 36)
-    ax.scatter(*dots.T, dot, tints[labels.codes[shown]], alpha=0.3, lw=0, rasterized=True)
-    ax.scatter(*marks.T, mark, tints[labels.codes[marked]], edgecolors="#222222", lw=mark / 45)
+    pale, solid = tints[labels.codes[shown]], tints[labels.codes[marked]]
+    ax.scatter(dots[:, 0], dots[:, 1], s=dot, c=pale, alpha=0.3, lw=0, rasterized=True)
+    ax.scatter(marks[:, 0], marks[:, 1], s=mark, c=solid, edgecolors="#222222", lw=mark / 45)
     ax.set_xlabel(titles[0], parse_math=False)
     ax.set_ylabel(titles[1], parse_math=False)
     ax.set_title(f"{len(kept):,} of {len(array):,} rows kept (solid dots)", loc="left")

@@ -4,6 +4,7 @@ import functools
 import json
 from pathlib import Path
 
+import cli_runner
 import numpy as np
 import pytest
 
@@ -34,3 +35,13 @@ def real_data():
 def expected():
     """Known answers, as `expected["banana"]["condense stolp"]`; see `reference.summary`."""
     return json.loads(data_file("expected.json").read_text())
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs the command in a folder that holds `cli_runner`'s table as t.csv."""
+    pytest.importorskip("click")
+    pytest.importorskip("duckdb")
+    monkeypatch.chdir(tmp_path)
+    cli_runner.write("t.csv", cli_runner.TEXT)
+    return cli_runner.Runner(capsys)

@@ -46,6 +46,8 @@ def _is_vector(array: NDArray[Any]) -> bool:
 
 
 class ArrayFile(Source):
+    has_header = False
+
     def __init__(self, path: Path, workspace: Workspace) -> None:
         super().__init__(path, workspace)
         self.arrays = load_arrays(path)

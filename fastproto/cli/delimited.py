@@ -61,9 +61,13 @@ def _layout(lines: Sequence[str], delimiter: str, name: str | None, no_header: b
     width = median_high(map(len, used.values()))
     filled = median_high(map(_filled, used.values()))
 
+    full = [at for at, cells in used.items() if len(cells) >= filled < 2 * _filled(cells)]
+    first = min(full or used)
+
     def merit(at: int) -> tuple[bool, bool]:
-        full = len(used[at]) >= filled and 2 * _filled(used[at]) > filled
-        return name is not None and fold(name) in map(fold, used[at]), full
+        named = name is not None and fold(name) in map(fold, used[at])
+        # Further down, the name among numbers is a cell that happens to read the same.
+        return named and (at <= first or not any(map(notation.is_number, used[at]))), at in full
 
     at = max(used, key=merit)
     even = sum(len(record) == width for record in used.values()) if width > 1 else 0
@@ -126,19 +130,25 @@ class DelimitedTable(Table):
         self.has_header = bool(_filled(header))
         self.columns = [Column(name, at) for at, name in enumerate(header)]
         if self._header_is_data(expected):
+            wanted = f" such as {expected!r}" if expected else ""
             raise ValueError(
-                f"{self.path} starts with numbers, not with column names. Pass --no-header to call "
-                "its columns column1, column2 and so on."
+                f"{self.path} starts with numbers, not with column names{wanted}.\n"
+                "Pass --no-header to call its columns column1, column2 and so on."
             )
         if not self._load_in_place():
             self._load_text(self._rewritten(), 0)
 
     def _header_is_data(self, expected: str | None) -> bool:
-        if expected and not re.fullmatch(r"column\d+", expected) and self.matching(expected):
-            return False
         names = [name.strip() for name in self._layout.header if name.strip()]
-        numbered = names == [str(at) for at in range(len(names))]  # as pandas names them
-        return not numbered and notation.classify(names)[0] is Kind.NUMBER
+        numbers = list(filter(notation.is_number, names))
+        numbered = numbers == [str(at) for at in range(len(numbers))]  # as pandas names them
+        if numbered or 2 * len(numbers) < len(names):
+            return False
+        # Years or wavelengths can be names too, beside a name that is no value of its column.
+        return not any(
+            all(row[column.position :][:1] != [column.header] for row in self._layout.first_rows)
+            for column in (self.matching(expected) if expected else ())
+        )
 
     def _load_in_place(self) -> bool:
         """Load a regular UTF-8 file directly, and say whether this is one."""

@@ -117,8 +117,8 @@ def _held_out_curve(data: LabelledDataset, passed: Options) -> Any:
         return None
     X, y, size = data.X[~held], codes[~held], passed["size"]
     size = min(len(X), size if isinstance(size, int) else round(size * len(codes)))
-    running = {"n_jobs": passed.get("n_jobs"), "progress": data.source.workspace.progress}
-    trial = fp.select(X, y, **passed | running | {"size": size})
+    running: Options = {"n_jobs": passed.get("n_jobs"), "progress": data.source.workspace.progress}
+    trial = fp.select(X, y, **dict(passed, size=size, **running))
     return fp.accuracy_curve(X, y, trial, data.X[held], codes[held], **running)
 
 

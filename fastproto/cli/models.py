@@ -7,7 +7,6 @@ import numpy as np
 
 import fastproto as fp
 from fastproto.cli import summary
-from fastproto.cli.arrays import ArrayFile
 from fastproto.cli.dataset import (
     Dataset,
     LabelledDataset,
@@ -18,7 +17,7 @@ from fastproto.cli.dataset import (
 )
 from fastproto.cli.paths import has_format
 from fastproto.cli.scaling import Scaling
-from fastproto.cli.source import Column, Labels, Source
+from fastproto.cli.source import Column, Kind, Labels, Source
 from fastproto.cli.workspace import Workspace
 from fastproto.cli.writing import Added, write_array, write_table
 
@@ -51,7 +50,7 @@ def save_model(data: LabelledDataset, selection: fp.Selection, options: dict[str
     recipe = {
         "label": data.label_name,
         "features": [column.name for column in data.features],
-        "named": data.source.has_header and not isinstance(data.source, ArrayFile),
+        "unnamed_columns": _unnamed_columns(data.source),
         "scaling": data.scaling and asdict(data.scaling),
     }
     model = fp.Model(
@@ -70,10 +69,9 @@ def save_model(data: LabelledDataset, selection: fp.Selection, options: dict[str
 def predict(options: dict[str, Any], reading: Reading, workspace: Workspace) -> summary.Facts:
     model = fp.Model.load(options["saved"], n_jobs=options.get("n_jobs"))
     recipe = model.metadata.get(_KEY, {})
-    expected = recipe["features"][0] if recipe.get("named") else None
+    expected = recipe["features"][0] if recipe and not recipe["unnamed_columns"] else None
     source = open_source(options["data"], workspace, reading, expected)
-    truth = source.matching(recipe["label"]) if recipe else []
-    features = _features(source, reading, recipe, truth[0] if truth else source.default_label())
+    features, truth = _columns(source, reading, recipe)
     width, needed = sum(column.width for column in features), model.prototypes.shape[1]
     if width != needed:
         raise ValueError(
@@ -90,17 +88,27 @@ def predict(options: dict[str, Any], reading: Reading, workspace: Workspace) -> 
         predicted = Added(source.unused_name("predicted"), classes, codes)
         write_table(options["output"], data, data.rows, [*source.columns, predicted])
     unknown = None if model.reject is None else int(np.sum(answers == model.unknown_label))
-    labels = source.labels(truth[0]) if truth and truth[0] not in features else None
+    labels = source.labels(truth) if truth else None
     return summary.of_prediction(data, Labels(classes, codes.astype(np.int32)), unknown, labels)
 
 
-def _features(
-    source: Source, reading: Reading, recipe: dict[str, Any], label: Column | None
-) -> list[Column]:
-    """By name where both sides have names, and otherwise by position."""
-    names = recipe.get("features", [])
-    named = source.has_header and not isinstance(source, ArrayFile)
-    by_name = (recipe.get("named") and named) or (names and all(map(source.matching, names)))
+def _unnamed_columns(source: Source) -> int:
+    """How many columns go by names that we made up from their positions."""
+    return 0 if source.has_header else sum(one.kind is not Kind.BESIDE for one in source.columns)
+
+
+def _columns(
+    source: Source, reading: Reading, recipe: dict[str, Any]
+) -> tuple[list[Column], Column | None]:
+    """The features, and the true labels if the file has them."""
+    label, by_name = source.default_label(), False
+    if recipe:
+        # Names that we made up hold for a file of the same shape, or one that we wrote.
+        by_name = recipe["unnamed_columns"] == _unnamed_columns(source) or (
+            source.has_header and all(map(source.matching, recipe["features"]))
+        )
+    if by_name:
+        label = next(iter(source.matching(recipe["label"])), label)
     if by_name and not reading.features:
-        return [source.find(name) for name in names]
-    return choose_features(source, reading, label)
+        return [source.find(name) for name in recipe["features"]], label
+    return choose_features(source, reading, label), label

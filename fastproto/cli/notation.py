@@ -29,6 +29,10 @@ def _pattern(mark: str) -> str:
     return rf"[-+{_MINUS}]?({grouped}|[0-9]*)([{mark}][0-9]*)?([eE][-+]?[0-9]+)?"
 
 
+def is_number(cell: str) -> bool:
+    return len(cell) < 100 and bool(_NUMBER_LIKE.fullmatch(cell.strip().lower()))
+
+
 def classify(cells: Iterable[str]) -> tuple[Kind, int]:
     """The kind and width of a text column, by the majority of a sample of its cells."""
     telling = [
@@ -40,7 +44,7 @@ def classify(cells: Iterable[str]) -> tuple[Kind, int]:
         return Kind.EMPTY, 1
     if all(map(str.isdigit, telling)) and any(cell[0] == "0" and cell[1:] for cell in telling):
         return Kind.CODE, 1
-    numbers = sum(len(cell) < 400 and bool(_NUMBER_LIKE.fullmatch(cell)) for cell in telling)
+    numbers = sum(map(is_number, telling))
     if 2 * numbers >= len(telling):
         return Kind.NUMBER, 1
     width = usual_length([cell.count(",") + 1 if _is_vector(cell) else 0 for cell in telling])

@@ -41,7 +41,8 @@ p { margin: .15rem 0; color: #4a5463 }
 img { display: block; max-width: 100%; margin-top: 1rem }
 .beside { display: flex; flex-wrap: wrap; gap: 0 2rem }
 .beside section { flex: 1 1 22rem; max-width: 42rem }
-.scroll { max-height: 30rem; overflow: auto; margin-top: .7rem }
+.scroll { overflow: auto; margin-top: .7rem }
+.beside .scroll { max-height: 24rem }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
 th, td { padding: .25rem .7rem; text-align: left; border-bottom: 1px solid #e4e7ec }
 th { position: sticky; top: 0; background: #f3f5f8; white-space: nowrap }

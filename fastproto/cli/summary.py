@@ -46,9 +46,10 @@ def _of_labelled(command: str, data: LabelledDataset, metric: str) -> Facts:
 
 
 def _by_class(labels: Labels, **subsets: Rows) -> list[Facts]:
+    members = {"rows": labels.codes} | {key: labels.codes[rows] for key, rows in subsets.items()}
     counts = {
-        key: np.bincount(labels.codes[rows], minlength=len(labels.classes)).tolist()
-        for key, rows in {"rows": slice(None), **subsets}.items()
+        key: np.bincount(codes, minlength=len(labels.classes)).tolist()
+        for key, codes in members.items()
     }
     classes = [
         {"label": label} | {key: count[code] for key, count in counts.items()}
@@ -122,9 +123,8 @@ def headline(facts: Facts) -> str:
         verdict = "Consistent" if facts["consistent"] else "Not consistent"
         wrong = f"{facts['misclassified']:,} of {rows:,} rows"
         return f"{verdict}: the {facts['kept']:,} kept rows misclassify {wrong}."
-    return (
-        f"Kept {facts['kept']:,} of {rows:,} rows ({facts['kept'] / rows:.1%}): {facts['method']}."
-    )
+    kept = facts["kept"]
+    return f"Kept {kept:,} of {rows:,} rows ({kept / rows:.1%}) with {facts['method']}."
 
 
 def details(facts: Facts) -> Iterator[str]:

@@ -1,0 +1,66 @@
+"""The whole command, from starting Python, against the work that it cannot avoid."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import datasets
+import numpy as np
+import pytest
+import racing
+
+import fastproto as fp
+
+duckdb = pytest.importorskip("duckdb")
+
+
+def command(*words):
+    line = [sys.executable, "-m", "fastproto", *map(str, words)]
+    subprocess.run(line, cwd=Path(fp.__file__).parents[1], check=True, stdout=subprocess.DEVNULL)
+
+
+def test_help(figure):
+    figure(racing.best_time(lambda: command("--help")), unit="s", at_most=0.3)
+
+
+@pytest.mark.parametrize(
+    ("extension", "width", "as_list"),
+    [
+        pytest.param("csv", 2, False, id="csv-2"),
+        pytest.param("csv", 16, False, id="csv-16"),
+        pytest.param("parquet", 2, False, id="parquet-2"),
+        pytest.param("parquet", 16, False, id="parquet-16"),
+        pytest.param("parquet", 64, True, id="parquet-list-64"),
+    ],
+)
+def test_million_rows(figure, scaled, tmp_path, pytestconfig, extension, width, as_list):
+    """The command's time over its allowance: the library call + 1.5 x DuckDB's read + 1 s."""
+    generator, rows = np.random.default_rng(0), scaled(1_000_000)
+    if width == 2:
+        X, y = datasets.checkerboard(rows)
+    else:  # separate clusters, so that a long library call hides nothing
+        y = generator.integers(5, size=rows)
+        X = generator.normal(size=(rows, width)) + 10 * generator.normal(size=(5, width))[y]
+    X = X.astype(np.float32) if as_list else X.round(6)
+    method = "stolp" if width == 2 else "fcnn"
+    columns = {f"x{at}": np.ascontiguousarray(X[:, at]) for at in range(width)}
+    fields = f"[{', '.join(columns)}] AS vector" if as_list else ", ".join(columns)
+    data, kept = tmp_path / f"data.{extension}", tmp_path / f"kept.{extension}"
+    with duckdb.connect() as database:
+        database.register("source", {**columns, "y": y})
+        database.execute(f"COPY (SELECT {fields}, 'class ' || y AS label FROM source) TO '{data}'")
+
+    def read(path):
+        with duckdb.connect() as database:
+            return database.execute(f"FROM '{path}'").fetchnumpy()
+
+    def best(call):
+        return min(racing.timed(call)[0] for _ in range(pytestconfig.option.rounds))
+
+    whole = best(lambda: command("condense", data, "--label=label", "--method", method, "-o", kept))
+    library, reading = best(lambda: fp.condense(X, y, method=method)), best(lambda: read(data))
+    written = read(kept)
+    first = np.stack(written["vector"])[:, 0] if as_list else written["x0"]
+    assert first.tolist() == X[fp.condense(X, y, method=method).indices, 0].tolist()
+    detail = f"command {whole:.2f} s; library {library:.2f} s; read {reading:.2f} s"
+    figure(whole / (library + 1.5 * reading + 1), at_most=1, detail=detail)

@@ -1,0 +1,211 @@
+"""CSV and TSV files as people save them."""
+
+import gzip
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import pytest
+import reference
+from cli_runner import HEADER, ROWS, TEXT, X, Y, as_text, changed, read, write
+
+import fastproto as fp
+
+KEPT = list(reference.stolp(X, Y))
+HEAD, BODY = as_text([HEADER]), as_text(ROWS)
+GERMAN = TEXT.replace(",", ";").replace(".", ",")
+
+
+def with_numbers(spell, delimiter=","):
+    rows = [[*row[:2], spell(float(row[2])), spell(float(row[3])), row[4]] for row in ROWS]
+    return as_text([HEADER, *rows], delimiter)
+
+
+SPELLINGS = {
+    "plain": TEXT,
+    "tabs": TEXT.replace(",", "\t"),
+    "bars": TEXT.replace(",", "|"),
+    "semicolons": TEXT.replace(",", ";"),
+    "decimal commas": GERMAN,
+    "tabs and decimal commas": GERMAN.replace(";", "\t"),
+    "quoted decimal commas": with_numbers(lambda v: f'"{v}"'.replace(".", ",")),
+    "thousands commas": with_numbers(lambda v: f'"{v:,.2f}"'),
+    "thousands points": with_numbers(lambda v: f"{v:_}".replace(".", ",").replace("_", "."), ";"),
+    "thousands spaces": with_numbers(lambda v: f"{v:_}".replace("_", "\N{NO-BREAK SPACE}")),
+    "exponents": with_numbers(lambda v: f"{v:.6E}"),
+    "minus signs": TEXT.replace("-", "\N{MINUS SIGN}"),
+    "bom and crlf": TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
+    "excel unicode text": TEXT.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "cr": TEXT.replace("\n", "\r"),
+    "mixed line ends": TEXT.replace("\n", "\r\n", 30),
+    "no last line end": TEXT.rstrip(),
+    "title": "Towns, by kind\n\n" + TEXT,
+    "padded title": "Towns,,,,\n,,,,\nGrouped by,kind,,,\n" + TEXT,
+    "title of two lines": '"Towns\nand more"\n\n\n' + TEXT,
+    "group names": "about,about,place,place,class\n" + TEXT,
+    "sep line": "sep=;\n" + GERMAN,
+    "everything at once": ("Orte\r\n\r\n" + GERMAN.replace("\n", "\r\n;;;;\r\n")).encode(
+        "utf-8-sig"
+    ),
+    "empty rows": "\n" + TEXT.replace("\n", "\n\n,,,,\n"),
+    "line of spaces": HEAD + "   \n" + BODY,
+    "spaces around cells": TEXT.replace(",", " , ").replace("\n", " \n"),
+    "all quoted": as_text([[f'"{cell}"' for cell in row] for row in [HEADER, *ROWS]], ", "),
+    "capitals": HEAD.upper() + BODY,
+    "trailing separator": TEXT.replace("\n", ",\n"),
+    "trailing separator in the body": HEAD + BODY.replace("\n", ",\n"),
+    "line break in a cell": changed(40, "name", '"Upper\r\n""Town"", West"'),
+    "hash at the start": changed(3, "name", "#1"),
+    "quote inside a cell": changed(3, "name", 'the 5" town'),
+    "pandas index": as_text([["", *HEADER], *([3 * at, *row] for at, row in enumerate(ROWS))]),
+    "counter": as_text([[*HEADER, "no"], *([*row, at + 1] for at, row in enumerate(ROWS))]),
+    "repeated names": HEAD.replace("zip", "name") + BODY,
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_every_spelling_gives_the_clean_result(cli, spelling):
+    write("in.csv", SPELLINGS[spelling])
+    facts = cli("condense in.csv --label Kind -o kept.csv --model m.npz")
+    assert facts["rows"] == len(X)
+    model = fp.Model.load("m.npz")
+    assert model.prototypes.tolist() == X[KEPT].tolist()
+    assert model.labels.tolist() == Y[KEPT].tolist()
+    assert cli("verify t.csv kept.csv --label kind")["kept"] == len(KEPT)
+
+
+@pytest.mark.parametrize(
+    "name", ["T.CSV", "a.Tsv.GZ", "a.data", 'it\'s "here".csv', "[t].csv", "*.csv", "a=b/t?.csv"]
+)
+def test_any_file_name(cli, name):
+    Path(name).parent.mkdir(exist_ok=True)
+    write("t.csv", HEAD + as_text(ROWS[:30]))  # a pattern would match this one
+    write(name, gzip.compress(TEXT.encode()) if name.endswith("GZ") else TEXT)
+    assert cli.kept("--label kind", name) == KEPT
+    for output in (f"{name} out.CSV.gz", f"{name} out.Parquet"):
+        cli("condense --label kind", name, "-o", output)
+        assert cli("verify --label kind", name, output)["kept"] == len(KEPT)
+
+
+def test_a_legacy_encoding_is_named_not_guessed(cli):
+    write("in.csv", TEXT, "cp1252")
+    assert "--encoding" in cli.error("condense in.csv --label kind")
+    cli("condense in.csv --label kind --encoding cp1252 -o kept.csv")
+    assert read("kept.csv") == [HEADER, *(ROWS[row] for row in KEPT)]
+    assert cli("verify in.csv kept.csv --label kind --encoding cp1252")["consistent"]
+
+
+def test_a_bad_byte_far_down_is_found(cli):
+    write("in.csv", (HEAD + BODY * 300).encode() + BODY.encode("cp1252"))
+    assert "--encoding" in cli.error("condense in.csv --label kind")
+
+
+@pytest.mark.parametrize("cell", ["", " ", "abc", "NA", "nan", "inf", "1e999", "#DIV/0!", '"1,5"'])
+def test_one_bad_cell_is_an_error_or_a_counted_drop(cli, cell):
+    write("in.csv", "Title\n\n" + changed(7, "y", cell))
+    assert "in.csv, line 11 (row 7), column 'y'" in cli.error("condense in.csv --label kind")
+    facts = cli("condense in.csv --label kind --drop-incomplete -o rows.npy")
+    others = np.delete(np.arange(len(X)), 7)
+    assert (facts["rows"], facts["incomplete"]) == (len(others), 1)
+    assert np.load("rows.npy").tolist() == others[reference.stolp(X[others], Y[others])].tolist()
+    assert cli("verify in.csv rows.npy --label kind --drop-incomplete")["consistent"]
+
+
+def test_a_bad_cell_beyond_any_sample_is_found(cli):
+    write("in.csv", HEAD + BODY * 500 + "Town,00001,1.5,oops,north\n")
+    assert "line 30002 (row 30000), column 'y': 'oops'" in cli.error("condense in.csv --label kind")
+
+
+FAULTS = {
+    "line 9 (row 7), column 'kind': the label is missing": changed(7, "kind", " "),
+    "line 9 has 6 cells": changed(7, "name", "Upper, West"),
+    "line 9: a quote is not closed": changed(7, "name", '"Upper'),
+    "line 61: a quote is not closed": changed(59, "kind", '"north'),
+    "line 62 (row 60)": TEXT + "Town,00001,1.5",
+    "row of totals": TEXT + "all,,1,2,Total\n",
+    "cm' is not a finite number": with_numbers(lambda v: f"{v} cm"),
+    "'$": with_numbers(lambda v: f"${abs(v)}"),
+    "in a file with decimal commas": GERMAN + "Town;00001;1.5;2;north\n",
+    "--decimal": "x\ty\tkind\n1,234\t5\ta\n2,500\t9\tb\n",
+    "--no-header": as_text(row[1:] for row in ROWS),
+    "no column 'kind'. Its columns are 'name', 'zip'": TEXT.replace("kind", "sort"),
+    "2 columns named 'kind'": TEXT.replace("name", "kind"),
+    "no column of numbers": "name,kind\nx,a\ny,b\n",
+    "only one class, 'a'": "x,kind\n1,a\n5,a\n",
+    "has no rows": HEAD,
+    "is empty": "",
+}
+
+
+@pytest.mark.parametrize("message", FAULTS)
+def test_a_faulty_file_gets_its_cause_named(cli, message):
+    write("in.csv", FAULTS[message])
+    assert message in cli.error("condense in.csv --label kind -o kept.csv")
+    assert not Path("kept.csv").exists()
+
+
+def test_a_truncated_archive_is_refused(cli):
+    write("in.csv.gz", gzip.compress((HEAD + BODY * 20).encode())[:-30])
+    assert "cannot be unpacked" in cli.error("condense in.csv.gz --label kind")
+
+
+def test_a_value_is_not_taken_for_the_header(cli):
+    assert "no column 'north'" in cli.error("condense t.csv --label north")
+    write("in.csv", as_text(row[2:] for row in ROWS))
+    assert "--no-header" in cli.error("condense in.csv --label", Y[0])
+
+
+@pytest.mark.parametrize("names", [["0", "1", "kind"], ["450", "550.5", "kind"], ["a", "b", "NA"]])
+def test_names_that_look_like_cells(cli, names):
+    write("in.csv", as_text([names, *(row[2:] for row in ROWS)]))
+    assert cli.kept("in.csv --model m.npz --label", names[2]) == KEPT
+    assert cli("predict m.npz in.csv -o out.csv")["accuracy"] == 1
+
+
+def test_a_file_without_a_header(cli):
+    write("in.csv", as_text([row[4], *row[2:4]] for row in ROWS))
+    options = "--no-header --label column1"
+    cli(f"condense in.csv {options} -o kept.csv --model m.npz")
+    assert read("kept.csv")[1:] == [[ROWS[row][4], *ROWS[row][2:4]] for row in KEPT]
+    assert cli(f"verify in.csv kept.csv {options}")["consistent"]
+    write("new.csv", as_text(row[2:4] for row in ROWS))
+    cli("predict m.npz new.csv --no-header -o labels.npy")
+    assert np.load("labels.npy").tolist() == Y.tolist()
+
+
+@pytest.mark.parametrize(("mark", "value"), [("comma", 1.234), ("point", 1234)])
+def test_the_decimal_option_settles_a_doubt(cli, mark, value):
+    write("in.csv", "x\tkind\n1,234\ta\n2,500\tb\n")
+    cli(f"condense in.csv --label kind --decimal {mark} --model m.npz")
+    assert fp.Model.load("m.npz").prototypes[0, 0] == value
+
+
+def test_labels_are_text_as_written(cli):
+    labels = ["NA", "null", "01", "1", "1.0", "é", unicodedata.normalize("NFD", " é ")]
+    write("in.csv", as_text([["x", "kind"], *([at * at, one] for at, one in enumerate(labels))]))
+    facts = cli("condense in.csv --label kind")
+    assert {one["label"] for one in facts["classes"]} == set(labels[:-1])
+    assert "'01' and '1' and '1.0'" in facts["notes"][0]
+
+
+def test_a_label_of_numbers_is_not_measured(cli):
+    codes = np.unique(Y, return_inverse=True)[1] * 5
+    write("in.csv", as_text([["x", "y", "kind"], *zip(*X.T, codes, strict=True)]))
+    facts = cli("condense in.csv --label kind")
+    assert facts["features"] == ["x", "y"]
+    assert [one["label"] for one in facts["classes"]] == ["0", "5", "10"]
+
+
+def test_kept_rows_are_as_they_were(cli):
+    header = ["", "big", "Big", 'say "x"', "kind"]
+    rows = [
+        [str(at), str(2**70 + at * at), " =A1, b\n", f"{a:.3f}0".replace(".", ","), label]
+        for at, (a, label) in enumerate(zip(X[:, 0], Y, strict=True))
+    ]
+    quoted = [['"' + cell.replace('"', '""') + '"' for cell in row] for row in [header, *rows]]
+    write("in.csv", as_text(quoted, ";"), "utf-8-sig")
+    kept = cli.kept("in.csv --label kind --ignore big")
+    for name, delimiter in (("kept.csv", ";"), ("kept.tsv", "\t")):
+        cli(f"condense in.csv --label kind --ignore big -o {name}")
+        assert read(name, delimiter) == [header, *(rows[row] for row in kept)]
+        assert Path(name).read_bytes().startswith(b"\xef\xbb\xbf")
