@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from fastproto._auto import best_tree
 from fastproto._kernels import kernels
 from fastproto._labels import Labels, encode_labels, members_of_classes
+from fastproto._memory import Table, check_fit
 from fastproto._progress import Crew, Progress
 from fastproto._selection import Fate, Selection, informativeness_of
 from fastproto._validation import check_choice, check_crew, check_generator, check_k, check_rows
@@ -174,17 +175,21 @@ def edit(
     metric: str = "euclidean",
     n_jobs: int | None = None,
     progress: Progress = None,
+    memory_limit: int | str | None = None,
 ) -> Selection:
     """Drop the rows whose neighbours disagree with their labels. No class is ever emptied.
 
     `k` is 3 by default, and 1 for "holdout" and "multiedit", the two that use `random_state`.
+    A job that may pass `memory_limit` (bytes, or as "2GB") is refused at the start.
 
     >>> edit([[0], [1], [2], [3], [8], [9], [10]], list("aababbb")).indices
     array([0, 1, 3, 4, 5, 6])
     """
     check_choice("method", method, EDITORS)
     crew = check_crew(n_jobs, progress)
-    rows = check_rows(X, metric, crew)
+    table = Table.of(X, metric)
+    check_fit(table, method, memory_limit)
+    rows = check_rows(table.X, metric, crew)
     return edit_rows(rows, encode_labels(y, len(rows)), method, metric, crew, k, random_state)
 
 

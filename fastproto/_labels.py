@@ -41,9 +41,13 @@ def encode_labels(y: ArrayLike, count: int, *, classes: int = 2) -> Labels:
     """Check and number the labels, of which there must be at least `classes` kinds."""
     labels = check_label_array(y, count)
     codes, firsts = number_by_appearance(labels)
-    if len(firsts) < classes:
-        raise ValueError(f"y has only one class ({labels[:1].tolist()[0]!r}); two are needed")
+    check_class_count(labels[firsts], classes)
     return Labels(codes, labels[firsts])
+
+
+def check_class_count(names: NDArray, classes: int = 2) -> None:
+    if len(names) < classes:
+        raise ValueError(f"y has only one class ({names.tolist()[0]!r}); two are needed")
 
 
 def members_of_classes(codes: NDArray[np.int32]) -> list[NDArray[np.int64]]:

@@ -1,6 +1,6 @@
 """The result of editing, condensing or selecting."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 
@@ -114,3 +114,25 @@ def selected_rows(
     if not len(rows):
         raise ValueError(f"{name} is empty: it has no rows")
     return rows
+
+
+def start_rows(start: Selection | ArrayLike | None, count: int) -> NDArray[np.int64] | None:
+    """A Selection given as `start` may come from before the new rows arrived."""
+    if start is None:
+        return None
+    return check_indices(start.indices if isinstance(start, Selection) else start, count, "start")
+
+
+def surviving_rows(edited: Selection | None, count: int) -> NDArray[np.int64] | None:
+    return None if edited is None else np.sort(selected_rows(edited, count, "edit"))
+
+
+def after_editing(edited: Selection | None, condensed: Selection) -> Selection:
+    """The rows that the editor dropped keep its reasons, and its spared classes are named too."""
+    if edited is None:
+        return condensed
+    return replace(
+        condensed,
+        spared_classes=tuple(dict.fromkeys(edited.spared_classes + condensed.spared_classes)),
+        _fates=np.where(edited._fates == Fate.REDUNDANT, edited._fates, condensed._fates),
+    )

@@ -28,15 +28,21 @@ def first_equal_rows(rows: "kernels.Rows", crew: Crew) -> NDArray[np.int64]:
     return firsts
 
 
-def elect_standing(firsts: NDArray[np.int64], codes: NDArray[np.int32]) -> NDArray[np.int64]:
-    """Each row's standing row, from its first equal row: the first with the commonest label."""
+def elect_standing(
+    firsts: NDArray[np.int64], codes: NDArray[np.int32], weights: NDArray[np.int64] | None = None
+) -> NDArray[np.int64]:
+    """Each row's standing row, from its first equal row: the first with the commonest label.
+
+    `weights` says how many rows each counts for.
+    """
     disputed = np.zeros(len(firsts), bool)
     disputed[firsts[codes != codes[firsts]]] = True
     voters = np.flatnonzero(disputed[firsts])
     if not len(voters):
         return firsts
     ballots = firsts[voters] * (int(codes.max()) + 1) + codes[voters]
-    _, first_voters, votes = np.unique(ballots, return_index=True, return_counts=True)
+    _, first_voters, choices = np.unique(ballots, return_index=True, return_inverse=True)
+    votes = np.bincount(choices, None if weights is None else weights[voters])
     candidates = voters[first_voters]
     winners = candidates[
         kernels.nearest_of_each(candidates, -votes.astype(float), firsts[candidates])

@@ -2,6 +2,7 @@
 
 import numbers
 import operator
+import re
 from collections.abc import Collection
 from functools import partial
 from typing import Any
@@ -43,6 +44,21 @@ def check_number(name: str, value: Any, lowest: float, highest: float = np.inf) 
     if not (real and lowest <= value <= highest):
         raise ValueError(f"{name} must be a number from {lowest} to {highest}, not {value!r}")
     return float(value)
+
+
+def check_bytes(name: str, value: Any) -> int | None:
+    """A number of bytes, or a size such as "2GB" (powers of 1000) or "512 MiB" (of 1024)."""
+    if value is None:
+        return None
+    size = value
+    if isinstance(value, str) and (
+        match := re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", value.lower())
+    ):
+        power = "kmgt".index(match[2]) + 1 if match[2] else 0
+        size = float(match[1]) * (1024 if match[3] else 1000) ** power
+    if isinstance(size, bool) or not (isinstance(size, numbers.Real) and 1 <= float(size) < np.inf):
+        raise ValueError(f"{name} must be a number of bytes, or a size such as '2GB': {value!r}")
+    return round(float(size))
 
 
 def check_k(k: object, available: int, of: str = "rows") -> int:
@@ -90,7 +106,7 @@ def check_crew(n_jobs: int | None, progress: Progress = None) -> Crew:
     return Crew(threads, progress)
 
 
-def _numeric(X: Any, name: str) -> NDArray:
+def _numeric(X: Any, name: str, offset: int = 0) -> NDArray:
     if hasattr(X, "toarray") or hasattr(X, "todense"):
         raise TypeError(f"{name} is sparse, and fastproto needs dense rows: pass {name}.toarray()")
     if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
@@ -103,17 +119,17 @@ def _numeric(X: Any, name: str) -> NDArray:
         return array
     if array.dtype.kind != "O":
         raise TypeError(f"{name} must be numeric (real or boolean), not {array.dtype}")
-    return _from_objects(array, name)
+    return _from_objects(array, name, offset)
 
 
-def _from_objects(array: NDArray, name: str) -> NDArray:
+def _from_objects(array: NDArray, name: str, offset: int) -> NDArray:
     """A DataFrame of mixed or nullable columns arrives as Python objects."""
     kinds = set(map(type, array.flat))
     others = {kind for kind in kinds if not issubclass(kind, numbers.Number | np.bool_)}
     others |= {kind for kind in kinds if issubclass(kind, complex | np.complexfloating)}
     for where, value in np.ndenumerate(array) if others else ():
         if type(value) in others:
-            place = ", column ".join(map(str, where))
+            place = ", column ".join(map(str, (offset + where[0], *where[1:]) if where else ()))
             if where and _is_missing(value):
                 raise ValueError(f"{name} has a missing value (NaN) at row {place}")
             at = f" at row {place}" if where else ""
@@ -124,12 +140,26 @@ def _from_objects(array: NDArray, name: str) -> NDArray:
         raise ValueError(f"{name} has a magnitude over 1e150") from error
 
 
-def check_array(X: ArrayLike, name: str = "X", *, width: int | None = None) -> NDArray:
+def check_shape(rows: int, columns: int, name: str = "X") -> None:
+    if not rows:
+        raise ValueError(f"{name} has no rows")
+    if not columns:
+        raise ValueError(f"{name} has no columns")
+    if rows > MAX_ROWS or columns > MAX_COLUMNS:
+        raise ValueError(
+            f"{name} has {rows:,} rows and {columns:,} columns, past the limit of "
+            f"{MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns"
+        )
+
+
+def check_array(
+    X: ArrayLike, name: str = "X", *, width: int | None = None, offset: int = 0
+) -> NDArray:
     """A 2-d array that the kernels can read, copied only if it must be. Values are not checked.
 
     With `width`, these are queries, and a 1-d array is one row.
     """
-    array = X if type(X) is np.ndarray and X.dtype.kind == "f" else _numeric(X, name)
+    array = X if type(X) is np.ndarray and X.dtype.kind == "f" else _numeric(X, name, offset)
     if array.ndim == 1 and width is not None and array.size:
         array = array[None]
     if array.ndim and not len(array):
@@ -139,13 +169,7 @@ def check_array(X: ArrayLike, name: str = "X", *, width: int | None = None) -> N
     rows, columns = array.shape
     if width is not None and columns != width:
         raise ValueError(f"the widths differ: {name} has {columns} columns, and the data {width}")
-    if not columns:
-        raise ValueError(f"{name} has no columns")
-    if rows > MAX_ROWS or columns > MAX_COLUMNS:
-        raise ValueError(
-            f"{name} has {rows:,} rows and {columns:,} columns, past the limit of "
-            f"{MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns"
-        )
+    check_shape(rows, columns, name)
     if array.dtype == bool:
         array = array.view(np.uint8)
     if array.dtype not in kernels.CELL_TYPES:
@@ -224,22 +248,25 @@ def _missing_labels(labels: NDArray) -> NDArray[np.bool_]:
     return labels != labels
 
 
-def check_label_array(y: ArrayLike, count: int, name: str = "y") -> NDArray:
-    """The caller's labels, one a row, with none missing."""
+def check_label_shape(shape: tuple[int, ...], count: int, name: str = "y") -> None:
+    if len(shape) != 1 and shape[1:] != (1,):
+        raise ValueError(f"{name} must be 1-d, a label a row, but its shape is {shape}")
+    if shape[0] != count:
+        raise ValueError(f"the lengths differ: {count} rows, but {shape[0]} labels in {name}")
+
+
+def check_label_array(y: ArrayLike, count: int, name: str = "y", *, offset: int = 0) -> NDArray:
+    """The caller's labels, one a row, with none missing. Errors count rows from `offset`."""
     labels = np.asarray(y)
     if labels.dtype.kind in "US" and isinstance(y, list | tuple):
         labels = np.array(y, object)  # NumPy would spell a NaN among strings "nan", and 1 as "1"
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        labels = labels[:, 0]
-    if labels.ndim != 1:
-        raise ValueError(f"{name} must be 1-d, a label a row, but its shape is {labels.shape}")
-    if len(labels) != count:
-        raise ValueError(f"the lengths differ: {count} rows, but {len(labels)} labels in {name}")
+    check_label_shape(labels.shape, count, name)
+    labels = labels.reshape(count)
     missing = _missing_labels(labels)
     if isinstance(y, np.ma.MaskedArray):
         missing = missing | np.ma.getmaskarray(y).ravel()
     if missing.any():
-        raise ValueError(f"{name} has a missing label at row {missing.argmax()}")
+        raise ValueError(f"{name} has a missing label at row {offset + missing.argmax()}")
     return labels
 
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastproto._budget.swaps import Budget, choose
 from fastproto._labels import Labels, encode_labels
+from fastproto._memory import Table, check_fit
 from fastproto._progress import Progress
 from fastproto._selection import Fate, Selection, informativeness_of
 from fastproto._standing import Standing
@@ -26,12 +27,14 @@ def select(
     metric: str = "euclidean",
     n_jobs: int | None = None,
     progress: Progress = None,
+    memory_limit: int | str | None = None,
 ) -> Selection:
     """Choose `size` rows (a count, or a fraction below 1.0) for the best 1-NN accuracy.
 
     The most useful come first, so a prefix is a good smaller selection. Each class gets
     `min_per_class` rows, or all that it has. `class_weight` is "balanced", for balanced accuracy,
     or a dict of weights by label. Equal rows are kept once, so few distinct rows give fewer.
+    A job that may pass `memory_limit` (bytes, or as "2GB") is refused at the start.
 
     >>> len(select([[0], [1], [2], [7], [8], [9]], list("aaabbb"), 2))
     2
@@ -40,7 +43,9 @@ def select(
     if random_state is not None:
         random_state = check_integer("random_state", random_state, 0)
     crew = check_crew(n_jobs, progress)
-    rows = check_rows(X, metric, crew)
+    table = Table.of(X, metric)
+    check_fit(table, "select", memory_limit)
+    rows = check_rows(table.X, metric, crew)
     labels = encode_labels(y, len(rows))
     count, weights = _check_size(size, len(rows)), _check_weights(class_weight, labels)
 

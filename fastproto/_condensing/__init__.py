@@ -1,11 +1,16 @@
 """Condensing: a subset on which 1-NN classifies every row correctly. One file a method."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastproto import _editing
+from fastproto._checkpoint import Checkpoint, describe_job, fingerprint, open_checkpoint
+from fastproto._chunked.fcnn import condense_chunks
+from fastproto._chunked.stream import stream
 from fastproto._condensing.fcnn import fcnn
 from fastproto._condensing.growth import Problem
 from fastproto._condensing.hart import hart
@@ -14,13 +19,13 @@ from fastproto._condensing.stolp import stolp, stolp_without_noise
 from fastproto._condensing.stolp_pairwise import stolp_pairwise
 from fastproto._editing import EDITORS, edit_rows
 from fastproto._labels import encode_labels
+from fastproto._memory import Table, check_fit, streaming_limit
 from fastproto._progress import Progress
-from fastproto._selection import Fate, Selection, metric_for, selected_rows
+from fastproto._selection import Selection, after_editing, metric_for, start_rows, surviving_rows
 from fastproto._standing import Standing
 from fastproto._validation import (
     check_choice,
     check_crew,
-    check_indices,
     check_number,
     check_rows,
 )
@@ -46,6 +51,8 @@ def condense(
     metric: str | None = None,
     n_jobs: int | None = None,
     progress: Progress = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    memory_limit: int | str | None = None,
 ) -> Selection:
     """Choose prototypes so that each row is strictly nearest to one of its own class.
 
@@ -53,6 +60,9 @@ def condense(
     the rows that survive. `prune` ends by removing prototypes until no single one can go.
     `start` gives prototypes to begin from. `max_risk` (STOLP) first sets aside riskier rows as
     noise. `tolerance` stops once at most that fraction of the rows is misclassified.
+
+    STOLP and FCNN save their progress to the file `checkpoint`, and resume from it. Under
+    `memory_limit` (bytes, or as "2GB"), FCNN streams; other jobs that may pass it are refused.
 
     >>> condense([[0], [1], [2], [8], [9]], ["a", "a", "a", "b", "b"]).indices
     array([2, 3])
@@ -65,23 +75,40 @@ def condense(
         max_risk = check_number("max_risk", max_risk, 0)
         if method != "stolp":
             raise ValueError(f"max_risk is an option of method='stolp', not of {method!r}")
+    if checkpoint is not None and method not in ("stolp", "fcnn"):
+        raise ValueError(f"checkpoint is an option of method='stolp' or 'fcnn', not of {method!r}")
     if isinstance(edit, Selection):
         metric = metric_for(edit, metric)
     elif edit is not None:
         check_choice("edit", edit, EDITORS)
     metric = metric_for(start, metric)
     crew = check_crew(n_jobs, progress)
-    rows = check_rows(X, metric, crew)
+    table = Table.of(X, metric)
+    start = start_rows(start, table.count)
+    job = describe_job(method, metric, edit, prune, start, max_risk, tolerance)
+    if isinstance(edit, str):
+        check_fit(table, edit, memory_limit)
+    if method != "fcnn" or prune:
+        check_fit(table, method, memory_limit)
+    elif limit := streaming_limit(table, method, memory_limit):
+        if isinstance(edit, str):
+            edit = _editing.edit(
+                X, y, method=edit, metric=metric, n_jobs=n_jobs, progress=crew.progress
+            )
+        with stream(table, y, crew, limit) as chunks:
+            return condense_chunks(chunks, start, edit, tolerance, checkpoint, job)
+
+    rows = check_rows(table.X, metric, crew)
     labels = encode_labels(y, len(rows))
-    if start is not None:  # it may come from before the new rows arrived
-        start = start.indices if isinstance(start, Selection) else start
-        start = check_indices(start, len(rows), "start")
-
+    saved = Checkpoint()
+    if checkpoint is not None:
+        saved = open_checkpoint(
+            checkpoint, job, fingerprint(rows, labels.codes, crew), labels.names
+        )
     edited = edit_rows(rows, labels, edit, metric, crew) if isinstance(edit, str) else edit
-    survivors = None if edited is None else np.sort(selected_rows(edited, len(rows), "edit"))
-
-    standing = Standing.find(rows, labels, crew, survivors)
+    standing = Standing.find(rows, labels, crew, surviving_rows(edited, len(rows)))
     problem = Problem(standing.rows, standing.codes, crew, tolerance=tolerance)
+    problem = replace(problem, checkpoint=saved.among(standing.members))
     if start is not None:
         problem = replace(problem, start=standing.places_of(start))
     if max_risk is None:
@@ -92,13 +119,4 @@ def condense(
     if prune:
         kept = prune_prototypes(problem, kept, noise)
     selection = standing.selection(method, metric, kept, noise, standing.names_of(spared))
-    return selection if edited is None else _after(edited, selection)
-
-
-def _after(edited: Selection, condensed: Selection) -> Selection:
-    """The rows that the editor dropped keep its reasons, and its spared classes are named too."""
-    return replace(
-        condensed,
-        spared_classes=tuple(dict.fromkeys(edited.spared_classes + condensed.spared_classes)),
-        _fates=np.where(edited._fates == Fate.REDUNDANT, edited._fates, condensed._fates),
-    )
+    return after_editing(edited, selection)

@@ -4,19 +4,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastproto._condensing.growth import Growth, Problem
-from fastproto._condensing.means import ExactSums
-from fastproto._distances import measure_all
 from fastproto._kernels import kernels
 from fastproto._labels import members_of_classes
+from fastproto._means import ExactSums, nearest_to_mean
 
 
 def fcnn(problem: Problem) -> NDArray[np.int64]:
     growth = Growth(problem, problem.build_tree())
-    growth.add_all([*problem.start.tolist(), *sorted(_central_rows(problem))])
-    while not growth.done:
-        rows, keys, prototypes = growth.state.wrong_rows()
-        growth.add_all(np.sort(rows[kernels.nearest_of_each(rows, keys, prototypes)]).tolist())
+    resumed = problem.checkpoint.saved_prototypes().tolist()
+    growth.add_all(resumed or [*problem.start.tolist(), *sorted(_central_rows(problem))])
+    with problem.checkpoint.keeping(growth.prototypes) as keeper:
+        while not growth.done:
+            growth.add_all(_nominees(*growth.state.wrong_rows()))
+            keeper.mark()
     return growth.finish()
+
+
+def _nominees(rows: NDArray, keys: NDArray, prototypes: NDArray) -> list[int]:
+    return np.sort(rows[kernels.nearest_of_each(rows, keys, prototypes)]).tolist()
 
 
 def _central_rows(problem: Problem) -> list[int]:
@@ -27,6 +32,6 @@ def _central_rows(problem: Problem) -> list[int]:
     ):
         if unseeded:
             rows = problem.rows.take(members)
-            mean = kernels.Rows(ExactSums.of(rows, crew).mean()[None], rows.metric)
-            seeds.append(int(members[measure_all(mean, rows, crew).argmin()]))
+            member, _ = nearest_to_mean(rows, ExactSums.of(rows, crew).mean(), crew)
+            seeds.append(int(members[member]))
     return seeds

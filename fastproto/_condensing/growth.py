@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastproto._auto import best_tree
+from fastproto._checkpoint import Checkpoint
 from fastproto._kernels import kernels
 from fastproto._progress import Crew
 from fastproto._search import search_reached
@@ -24,6 +25,7 @@ class Problem:
     crew: Crew
     start: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     tolerance: float = 0.0
+    checkpoint: Checkpoint = field(default_factory=Checkpoint)
 
     def build_tree(self) -> "kernels.Tree":
         return best_tree(self.rows, self.crew, tags=self.codes, twins=False)

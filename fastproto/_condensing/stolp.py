@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastproto._condensing.growth import Growth, Problem
 from fastproto._kernels import kernels
-from fastproto._risk import measure_risk
+from fastproto._risk import risk_ratios
 
 
 class Denoised(NamedTuple):
@@ -30,12 +30,13 @@ def stolp_without_noise(problem: Problem, max_risk: float) -> Denoised:
     clean = np.flatnonzero(~noisy)
     start = np.searchsorted(clean, problem.start[~noisy[problem.start]])
     rest = replace(problem, rows=problem.rows.take(clean), codes=codes[clean], start=start)
+    rest = replace(rest, checkpoint=problem.checkpoint.among(clean))
     prototypes = clean[grow_by_risk(rest, rest.build_tree(), risks[clean])]
     return Denoised(prototypes, np.flatnonzero(noisy), np.flatnonzero(spared))
 
 
 def risks_of(problem: Problem, tree: "kernels.Tree") -> NDArray[np.float64]:
-    return measure_risk(problem.rows, problem.codes, tree, problem.crew).ratio
+    return risk_ratios(problem.rows, problem.codes, tree, problem.crew, problem.checkpoint)
 
 
 def grow_by_risk(
@@ -43,9 +44,12 @@ def grow_by_risk(
 ) -> NDArray[np.int64]:
     queue = riskiest_first(risks)
     growth = Growth(problem, tree, queue)
-    growth.add_all([*problem.start.tolist(), *problem.seeds(queue).tolist()])
-    while not growth.done:
-        growth.add(growth.next_misclassified())
+    resumed = problem.checkpoint.saved_prototypes().tolist()
+    growth.add_all(resumed or [*problem.start.tolist(), *problem.seeds(queue).tolist()])
+    with problem.checkpoint.keeping(growth.prototypes) as keeper:
+        while not growth.done:
+            growth.add(growth.next_misclassified())
+            keeper.mark()
     return growth.finish()
 
 

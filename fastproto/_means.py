@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from fastproto._distances import measure_all
 from fastproto._kernels import kernels
 from fastproto._parallel import run_ranges
 from fastproto._progress import Crew
@@ -32,6 +33,14 @@ class ExactSums:
 
     def mean(self) -> NDArray[np.float64]:
         return np.array([math.fsum(column) for column in self.terms.T.tolist()]) / self.count
+
+
+def nearest_to_mean(
+    rows: "kernels.Rows", mean: NDArray[np.float64], crew: Crew
+) -> tuple[int, float]:
+    """The first of the nearest rows, and its key."""
+    (keys,) = measure_all(kernels.Rows(mean[None], rows.metric), rows, crew)
+    return int(keys.argmin()), float(keys.min())
 
 
 def _fewer(parts: list[NDArray[np.float64]]) -> NDArray[np.float64]:
