@@ -56,7 +56,7 @@ class Nearest(NamedTuple):
             if self.save is None:
                 yield done, some
             elif (unknown := np.isnan(self.keys[rows])).any():
-                yield done + len(some) - np.count_nonzero(unknown), some[unknown]
+                yield done + len(some) - int(unknown.sum()), some[unknown]
                 self.save(rows[unknown], self.keys)
                 if monotonic() - began < SAVE_SECONDS:
                     size = min(STEP_ROWS, 2 * size)
@@ -86,7 +86,8 @@ def find_allies(
 ) -> Nearest:
     """Each class has its own tree. Small classes get a thread each; large ones share them all."""
     allies = allies or Nearest(np.full(len(rows), np.nan))
-    small, large = [], []
+    small: list[NDArray[np.int64]] = []
+    large: list[NDArray[np.int64]] = []
     for members in members_of_classes(codes):
         if len(members) == 1:
             allies.keys[members] = np.inf

@@ -39,7 +39,7 @@ class Footprint(NamedTuple):
 
 
 CONDENSING = Footprint(60, 190, distinct=True)
-EDITING = Footprint(10, 130)
+EDITING = Footprint(10, 130, scratch=2**20)
 FOOTPRINTS = {
     "stolp": CONDENSING._replace(trees=2),
     "stolp_pairwise": CONDENSING._replace(trees=2),

@@ -56,7 +56,9 @@ def assert_all_agree(given, X, y, **options):
 
 @pytest.mark.parametrize(
     "metric, kind, width",
-    list(zip(METRICS, ["lattice", "duplicates", "clustered", "lattice"], [5, 2, 30, 4], strict=True)),
+    list(
+        zip(METRICS, ["lattice", "duplicates", "clustered", "lattice"], [5, 2, 30, 4], strict=True)
+    ),
 )
 def test_results_are_those_of_one_machine(client, many_chunks, metric, kind, width):
     X, y = datasets.labelled(kind, 600, width)

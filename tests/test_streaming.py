@@ -128,9 +128,14 @@ def test_options_stream_too():
         {"start": np.flatnonzero(y == 1)[:3]},
         {"start": []},
         {"edit": fp.edit(X, y, method="holdout"), "start": np.arange(0, 1500, 50)},
-        {"edit": "wilson"},
     ):
         assert_same(streamed(X, y, 300_000, **options), fp.condense(X, y, method="fcnn", **options))
+
+
+def test_an_editor_that_fits_runs_before_streaming(tmp_path):
+    X, y = datasets.labelled("low_rank", 2000, 200)
+    ours = streamed(mapped(tmp_path / "X.npy", X), y, X.nbytes, edit="wilson")
+    assert_same(ours, fp.condense(X, y, method="fcnn", edit="wilson"))
 
 
 def test_a_streamed_selection_pickles():

@@ -49,12 +49,19 @@ def _meet(chunk: Chunk, other: Chunk, best: Voters | None, k: int) -> Voters:
     if best is None:
         return new
     some = np.flatnonzero(found.ids[:, 0] >= 0)
-    both = Voters(*(np.hstack([a[some], b[some]]) for a, b in zip(best, new, strict=True)))
-    order = np.lexsort((both.rows, both.keys))[:, :k]
-    merged = Voters(*(column.copy() for column in best))
-    for column, source in zip(merged, both, strict=True):
-        column[some] = np.take_along_axis(source, order, axis=1)
-    return merged
+
+    def both(old: NDArray, new: NDArray) -> NDArray:
+        return np.hstack([old[some], new[some]])
+
+    def merged(old: NDArray, new: NDArray) -> NDArray:
+        column = old.copy()
+        column[some] = np.take_along_axis(both(old, new), order, axis=1)
+        return column
+
+    order = np.lexsort((both(best.rows, new.rows), both(best.keys, new.keys)))[:, :k]
+    return Voters(
+        merged(best.keys, new.keys), merged(best.rows, new.rows), merged(best.codes, new.codes)
+    )
 
 
 def _vote(chunk: Chunk, results: list[Voters]) -> None:
