@@ -7,16 +7,34 @@ Each library runs with its defaults, on all the threads allowed.
 
 import importlib
 import importlib.util
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 from joblib import cpu_count
+from threadpoolctl import threadpool_info
 
 CORES = cpu_count()
 ALL_METRICS = ("euclidean", "cosine", "manhattan", "chebyshev")
+
+
+def is_numpys(blas):
+    return blas["internal_api"] == "openblas" and "numpy" in blas["filepath"]
+
+
+@cache
+def load(module):
+    """Import a peer with the BLAS kernels that NumPy chose for this CPU.
+
+    faiss bundles an OpenBLAS too old to know recent CPUs, and its fallback is several times slower.
+    """
+    cores = [blas["architecture"] for blas in threadpool_info() if is_numpys(blas)]
+    with mock.patch.dict(os.environ, {"OPENBLAS_CORETYPE": cores[0]} if cores else {}):
+        return importlib.import_module(module)
 
 
 def quitefastmst(library, X, metric, threads):
@@ -84,7 +102,7 @@ class Peer:
     has_radius: bool = True
 
     def build(self, X, metric="euclidean", threads=CORES):
-        library = importlib.import_module(self.module)
+        library = load(self.module)
         if metric != "cosine":
             return self.adapter(library, X, metric, threads)
         # Most have no cosine, and for the rest Euclidean search on unit rows is as fast.
@@ -121,7 +139,7 @@ def installed(config, columns, metric="euclidean", radius=False):
         suits = columns in peer.columns and metric in peer.metrics
         present = importlib.util.find_spec(peer.module.partition(".")[0])
         if suits and present and (peer.has_radius or not radius):
-            importlib.import_module(peer.module)
+            load(peer.module)
             chosen[name] = peer
     return chosen
 
