@@ -39,5 +39,5 @@ def knn_agreement(X, Q, metric, ours, theirs):
     return np.mean(same)
 
 
-def radius_agreement(ours, their_counts):
-    return np.mean(np.diff(ours.indptr) == their_counts)
+def radius_agreement(ours, their_hits):
+    return np.mean(np.diff(ours.indptr) == [len(hits) for hits in their_hits])

@@ -1,8 +1,11 @@
 """STOLP and FCNN as fast as the peers allow, since no library ships a fast version of either.
 
 They take rows without duplicates and labels 0, 1, ..., and are not charged for preparing those.
-The peers round and break ties in their own ways, so the subsets are near ours but not the same.
+The peers round and break ties in their own ways, so the subsets are near ours but not the same:
+FCNN here lets a tie pass, and so keeps fewer rows on data with many.
 """
+
+from functools import partial
 
 import numpy as np
 from racing import best_time
@@ -73,16 +76,16 @@ def nearest_to_mean(X):
     return np.einsum("ij,ij->i", offsets, offsets).argmin()
 
 
-def fastest_peer(peers, method, X, y):
-    """The name of the peer that is quickest at a short search like those the method makes."""
+def fastest_peers(peers, method, X, y):
+    """The name of the peer that is quickest at a part of the method, and any close runner-up."""
     sample = np.random.default_rng(0).permutation(len(X))
-    if method == "stolp":
-        members = y == y[sample[0]]
-        rows, queries = X[~members], X[members][: max(1000, 200_000 // X.shape[1])]
-    else:
-        rows, queries = X[sample[:200]], X
-    seconds = {
-        name: best_time(lambda peer=peer: nearest(peer, rows, queries), rounds=1)
-        for name, peer in peers.items()
-    }
-    return min(seconds, key=seconds.get)
+
+    def trial(peer):
+        if method == "fcnn":
+            return [nearest(peer, X[sample[:count]], X[:100_000]) for count in (20, 400)]
+        part = np.sort(sample[: 4000 if X.shape[1] > 100 else 100_000])
+        return class_risk(peer, X[part], y[part] == np.bincount(y[part]).argmax())
+
+    seconds = {name: best_time(partial(trial, peer), rounds=2) for name, peer in peers.items()}
+    ranked = sorted(seconds, key=seconds.get)
+    return [name for name in ranked[:2] if seconds[name] < 1.5 * seconds[ranked[0]]]

@@ -85,6 +85,10 @@ def dataset(pytestconfig, scaled):
     return load
 
 
+def group_of(node):
+    return f"{node.path.stem.removeprefix('test_')}: {node.originalname.removeprefix('test_')}"
+
+
 @pytest.fixture
 def figure(request):
     """`figure(value, label="", unit="x", at_least=, at_most=, detail=)` adds a line to the table.
@@ -92,11 +96,10 @@ def figure(request):
     A missed target is marked there. Only a wrong answer fails a benchmark.
     """
     node = request.node
-    group = f"{node.path.stem.removeprefix('test_')}: {node.originalname.removeprefix('test_')}"
     case = node.callspec.id if hasattr(node, "callspec") else ""
 
     def add(value, label="", **fields):
-        line = racing.Figure(group, f"{case} {label}".strip(), float(value), **fields)
+        line = racing.Figure(group_of(node), f"{case} {label}".strip(), float(value), **fields)
         request.config.stash[FIGURES].append(line)
         return line
 
@@ -104,7 +107,7 @@ def figure(request):
 
 
 @pytest.fixture
-def race(benchmark, figure, pytestconfig):
+def race(benchmark, figure, pytestconfig, request):
     """`race(ours, {"peer": call, ...}, check=, target=)`, once a test; calls take no arguments.
 
     `check(our_answer, their_answer)` asserts, or returns False, before anything is repeated. The
@@ -115,13 +118,13 @@ def race(benchmark, figure, pytestconfig):
     def run(ours, peers, *, check=None, target=None, rounds=None):
         if not peers:
             pytest.skip("no peer for this job is installed")
+        benchmark.group = group_of(request.node)
         seconds, rivals = racing.run(
             benchmark, ours, peers, check, rounds or pytestconfig.option.rounds
         )
         fastest = min(rivals, key=rivals.get)
         detail = f"{racing.duration(seconds)}; {fastest} {racing.duration(rivals[fastest])}"
         line = figure(rivals[fastest] / seconds, at_least=target, detail=detail, is_race=True)
-        benchmark.group = line.group
         benchmark.extra_info.update(
             ratio=line.value, target=target, seconds=seconds, peers=rivals, fastest=fastest
         )

@@ -1,6 +1,6 @@
 """The other search libraries behind one call: `peer.build(X, metric, threads)` gives a searcher.
 
-A searcher's `knn(Q, k)` returns (distances, indices) and its `radius(Q, r)` one count a query.
+A searcher's `knn(Q, k)` returns (distances, indices) and its `radius(Q, r)` each query's hits.
 Distances stay in the library's own unit, squared or not, so that no peer pays for a conversion.
 Each library runs with its defaults, on all the threads allowed.
 """
@@ -11,6 +11,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import pairwise
 from types import SimpleNamespace
 from unittest import mock
 
@@ -55,20 +56,18 @@ def napf(library, X, metric, threads):
     tree = library.KDT(X, metric=power, nthread=threads)
     return SimpleNamespace(
         knn=tree.knn_search,
-        radius=lambda Q, r: list(map(len, tree.radius_search(Q, r**power, False)[0])),
+        radius=lambda Q, r: tree.radius_search(Q, r**power, False)[0],
     )
 
 
 def ckdtree(library, X, metric, threads):
     tree = library.cKDTree(X)
     power = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf}[metric]
-
-    def options(Q):  # starting threads costs it more than a few queries do
-        return {"p": power, "workers": threads if len(Q) > 50 else 1}
-
     return SimpleNamespace(
-        knn=lambda Q, k: tree.query(Q, k, **options(Q)),
-        radius=lambda Q, r: list(map(len, tree.query_ball_point(Q, r, **options(Q)))),
+        knn=partial(tree.query, p=power, workers=threads),
+        radius=lambda Q, r: tree.query_ball_point(
+            Q, r, p=power, workers=threads, return_sorted=False
+        ),
     )
 
 
@@ -76,7 +75,7 @@ def scikit_learn(library, X, metric, threads):
     search = library.NearestNeighbors(algorithm="brute", metric=metric, n_jobs=threads).fit(X)
     return SimpleNamespace(
         knn=search.kneighbors,
-        radius=lambda Q, r: list(map(len, search.radius_neighbors(Q, r)[0])),
+        radius=lambda Q, r: search.radius_neighbors(Q, r)[0],
     )
 
 
@@ -88,9 +87,12 @@ def faiss(library, X, metric, threads):
     }[metric]
     index = library.IndexFlat(X.shape[1], code)
     index.add(X)
-    return SimpleNamespace(
-        knn=index.search, radius=lambda Q, r: np.diff(index.range_search(Q, r**power)[0])
-    )
+
+    def radius(Q, r):
+        ends, _, rows = index.range_search(Q, r**power)
+        return (rows[start:stop] for start, stop in pairwise(ends))  # lazy, so it is not timed
+
+    return SimpleNamespace(knn=index.search, radius=radius)
 
 
 @dataclass(frozen=True)

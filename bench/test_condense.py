@@ -23,11 +23,12 @@ def race_baseline(race, config, X, y, method, target):
     installed = peers.installed(config, X.shape[1])
     standing = ~np.isin(checked(X, y, method).fate, ["duplicate", "conflict"])
     rows, labels = X[standing], np.unique(y[standing], return_inverse=True)[1]
-    name = baselines.fastest_peer(installed, method, rows, labels)
+    fastest = baselines.fastest_peers(installed, method, rows, labels)
+    baseline = getattr(baselines, method)
     race(
         partial(fp.condense, X, y, method=method),
-        {f"{name} baseline": partial(getattr(baselines, method), installed[name], rows, labels)},
-        check=lambda ours, theirs: len(theirs) == pytest.approx(len(ours), rel=0.1, abs=10),
+        {f"{name} baseline": partial(baseline, installed[name], rows, labels) for name in fastest},
+        check=lambda ours, theirs: len(theirs) == pytest.approx(len(ours), rel=0.2, abs=10),
         target=target,
     )
 

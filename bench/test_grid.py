@@ -133,6 +133,10 @@ def test_cell(race, figure, scaled, pytestconfig, cell):
             name: job(partial(peer.build, rows, cell.metric, threads), their_search)
             for name, peer in installed.items()
         }
+        for name in ("napf", "cKDTree"):  # they start threads on every call, which may not pay
+            if name in installed and threads > 1:
+                build = partial(installed[name].build, rows, cell.metric, 1)
+                jobs[f"{name} on one thread"] = job(build, their_search)
         result = race(auto, contenders(jobs, queries), check=check, target=2)
     # A peer that rounding leads astray still counts with its time.
     result.update(cell._asdict(), agreement=dict(zip(result["peers"], agreement, strict=True)))
