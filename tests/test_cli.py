@@ -243,7 +243,7 @@ def test_the_report_is_one_page_where_text_stays_text(cli, command, pictures):
         ("condense bad.csv", "--label"),
         ("condense nowhere.csv --label kind", "does not exist"),
         ("condense bad.csv --label kind --method best", "'stolp'"),
-        ("condense bad.csv --label kind --method fcnn --max-risk 1", "max_risk"),
+        ("condense bad.csv --label kind --method fcnn --max-risk 1", "--method stolp"),
         ("condense bad.csv --label kind -o kept.xlsx", ".parquet"),
         ("condense bad.csv --label kind -o kept.npz", "--model"),
         ("condense bad.csv --label kind --report no/r.html", "cannot write"),

@@ -24,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else error)
     except MemoryError as error:
-        return _fail(str(error) or "out of memory")
+        return _fail(_as_options(str(error)) or "out of memory")
     except (ValueError, TypeError, ModuleNotFoundError) as error:
         return _fail(error)
 
@@ -45,6 +45,17 @@ def _dispatch(arguments: Sequence[str] | None) -> int:
     except click.Abort:
         print("Interrupted.", file=sys.stderr)
         return INTERRUPTED
+
+
+def _as_options(advice: str) -> str:
+    """The library's advice on memory, in the command's own words."""
+    for theirs, ours in (
+        ("memory_limit", "--memory-limit"),
+        ("method='fcnn'", "--method fcnn"),
+        ("fastproto.dask", "--scheduler"),
+    ):
+        advice = advice.replace(theirs, ours)
+    return advice
 
 
 def _fail(reason: object) -> int:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastproto.cli.source import Column, Kind, Labels, Rows, Source, batches, listing
+from fastproto.cli.batches import batches
+from fastproto.cli.source import Column, Kind, Labels, Rows, Source, listing
 from fastproto.cli.workspace import Workspace
 
 

@@ -1,15 +1,18 @@
 """Every row's fate, nearest prototype and risk."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 import fastproto as fp
+from fastproto._progress import Crew
 from fastproto._selection import FATE_NAMES
-from fastproto._standing import elect_standing, first_equal_rows
+from fastproto._standing import elect_standing, first_equal_rows, hash_rows
 from fastproto._validation import check_crew, check_rows
+from fastproto.cli.batches import each_batch
 from fastproto.cli.dataset import LabelledDataset
 from fastproto.cli.source import Kind, Rows
 from fastproto.cli.writing import Added, write_table
@@ -17,18 +20,28 @@ from fastproto.cli.writing import Added, write_table
 _FATES = np.array([*FATE_NAMES, "incomplete"])
 
 
-def _standing_rows(data: LabelledDataset, metric: str, n_jobs: int | None) -> Rows:
+def _standing_rows(X: NDArray, codes: NDArray[np.int32], metric: str, crew: Crew) -> Rows:
     # Not `Selection.standing`: an editor's has no groups, and `verify` has no Selection.
-    crew = check_crew(n_jobs, data.source.workspace.progress)
-    firsts = first_equal_rows(check_rows(data.X, metric, crew), crew)
-    return elect_standing(firsts, data.labels.codes)
+    return elect_standing(first_equal_rows(check_rows(X, metric, crew), crew), codes)
 
 
-def conflicts_among(rows: Rows, data: LabelledDataset, metric: str, n_jobs: int | None) -> Rows:
+def _hash_batch(X: NDArray, metric: str) -> NDArray[np.int64]:
+    return hash_rows(check_rows(X, metric, Crew()), Crew())
+
+
+def conflicts_among(rows: Rows, data: LabelledDataset, metric: str) -> Rows:
+    """Only the rows that may equal these are gathered, since the data may not fit in memory."""
     if not len(rows):
         return rows
-    codes = data.labels.codes
-    return rows[codes[_standing_rows(data, metric, n_jobs)[rows]] != codes[rows]]
+    hashes = np.concatenate(each_batch(data.X, partial(_hash_batch, metric=metric)))
+    alike = np.flatnonzero(np.isin(hashes, hashes[rows]))
+    _, groups, sizes = np.unique(hashes[alike], return_inverse=True, return_counts=True)
+    twins = alike[sizes[groups] > 1]
+    if not len(twins):
+        return twins
+    codes = data.labels.codes[twins]
+    standing = _standing_rows(np.asarray(data.X[twins]), codes, metric, Crew())
+    return np.intersect1d(rows, twins[codes[standing] != codes])
 
 
 @dataclass(frozen=True)
@@ -47,7 +60,7 @@ class Audit:
         X, codes, metric = data.X, data.labels.codes, selection.metric
         progress = data.source.workspace.progress
         # Among standing rows alone, or a wrong row entered twice would vouch for itself.
-        standing = _standing_rows(data, metric, n_jobs)
+        standing = _standing_rows(X, codes, metric, check_crew(n_jobs, progress))
         members = np.flatnonzero(standing == np.arange(len(X)))
         risk, enemy = np.zeros(len(X)), np.full(len(X), -1)
         if np.ptp(codes[members]):

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastproto.cli.arrays import ArrayFile, labels_of, load_vector
+from fastproto.cli.batches import batches, each_batch, is_local
 from fastproto.cli.delimited import DelimitedTable, TextOptions
 from fastproto.cli.paths import ARRAYS, PARQUET, has_format
 from fastproto.cli.scaling import Scaling, dominant_column, looks_like_id
-from fastproto.cli.source import Column, Kind, Labels, Rows, Source, batches, fold, listing, meaning
+from fastproto.cli.source import Column, Kind, Labels, Rows, Source, fold, listing, meaning
 from fastproto.cli.tables import ParquetTable
 from fastproto.cli.workspace import Workspace
 
@@ -30,6 +31,7 @@ class Reading(TextOptions):
     ignore: Sequence[str] = ()
     scale: str = "none"
     drop_incomplete: bool = False
+    scheduler: str | None = None
 
 
 @dataclass
@@ -92,15 +94,24 @@ def open_source(
         raise ValueError(f"{path}: {path.suffix} files are not read. Save it as CSV or Parquet.")
     else:
         source = DelimitedTable(path, workspace, text, expected)
+    return _check_has_rows(source)
+
+
+def _check_has_rows(source: Source) -> Source:
     if not source.length:
-        raise ValueError(f"{path} has no rows.")
+        raise ValueError(f"{source.path} has no rows.")
     return source
 
 
 def load_dataset(path: Path, workspace: Workspace, reading: Reading) -> LabelledDataset:
     if not (reading.label or reading.labels or has_format(path, [".npz"])):
         raise ValueError("Name the column of labels with --label, or their file with --labels.")
-    source = open_source(path, workspace, reading, None if reading.labels else reading.label)
+    if reading.scheduler:
+        from fastproto.cli.cluster import ClusterTable
+
+        source = _check_has_rows(ClusterTable(path, workspace))
+    else:
+        source = open_source(path, workspace, reading, None if reading.labels else reading.label)
     data = label_and_measure(source, reading)
     if len(data.labels.classes) < 2:
         raise ValueError(f"{path} has only one class, {data.labels.names[0]!r}; two are needed.")
@@ -183,17 +194,12 @@ def complete_rows(
 ) -> tuple[NDArray[Any], Rows]:
     """The matrix of the rows in which every feature is a number, and those rows."""
     X = source.measure(features)
-    complete = np.ones(len(X), bool)
+    complete = np.concatenate(each_batch(X, _finite_rows))
+    row = int(complete.argmin())
+    faulty = not complete[row]
     complete[list(unlabelled)] = False
-    first_fault = None
-    for rows in batches(*X.shape) if X.dtype.kind == "f" else ():
-        finite = np.isfinite(X[rows])
-        if not finite.all():
-            complete[rows] &= finite.all(axis=1)
-            row, at = divmod(int(finite.argmin()), X.shape[1])
-            first_fault = first_fault or (rows.start + row, at)
-    if first_fault and not (drop and complete.any()):
-        row, at = first_fault
+    if faulty and not (drop and complete.any()):
+        at = int(np.isfinite(np.asarray(X[row])).argmin())
         column = [column for column in features for _ in range(column.width)][at]
         raise ValueError(
             f"{source.locate(row)}, column {column.name!r}: {source.fault(row, column)}.\n"
@@ -206,10 +212,17 @@ def complete_rows(
         raise ValueError(f"{source.path} has no complete rows.")
     if len(kept) == len(X):
         return X, kept
+    if not is_local(X):
+        return X[complete], kept
     smaller = source.workspace.allocate((len(kept), X.shape[1]), X.dtype)
     for rows in batches(*smaller.shape):
         smaller[rows] = X[kept[rows]]
     return smaller, kept
+
+
+def _finite_rows(X: NDArray[Any]) -> NDArray[np.bool_]:
+    finite = np.isfinite(X)
+    return np.ones(len(X), bool) if finite.all() else np.asarray(finite.all(axis=1))
 
 
 def dominance_notes(data: Dataset, reading: Reading) -> list[str]:
@@ -220,7 +233,7 @@ def dominance_notes(data: Dataset, reading: Reading) -> list[str]:
     name = data.dimensions[at]
     finding = f"{name!r} makes up {share:.0%} of the variance, so it dominates the distance."
     can_ignore = not reading.features and not data.scaling and data.source.matching(name)
-    if can_ignore and looks_like_id(data.unscaled[:, at]):
+    if can_ignore and looks_like_id(np.asarray(data.unscaled[:, at])):
         raise ValueError(
             f"Column {finding} It looks like an ID: integers, all different.\n"
             f"Leave it out with --ignore {name!r}, or list the columns to measure with --features."

@@ -2,17 +2,21 @@
 
 import dataclasses
 import json
+import sys
+from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import fastproto as fp
+from fastproto._memory import Table, spell_bytes
 from fastproto.cli import models, summary, writing
 from fastproto.cli.audit import Audit, conflicts_among
 from fastproto.cli.dataset import LabelledDataset, Reading, load_dataset
 from fastproto.cli.matching import find_kept_rows
-from fastproto.cli.paths import check_outputs, has_format
+from fastproto.cli.paths import PARQUET, check_outputs, has_format
 from fastproto.cli.workspace import Workspace, open_workspace
 
 Options = dict[str, Any]
@@ -39,7 +43,14 @@ def run(command: str, given: Options) -> int:
             if one.name in options
         }
     )
-    with open_workspace(options.get("memory_limit"), options.get("n_jobs")) as workspace:
+    with ExitStack() as stack:
+        if "scheduler" in options:
+            from fastproto.cli.cluster import connected
+
+            stack.enter_context(connected(options["scheduler"]))
+        workspace = stack.enter_context(
+            open_workspace(options.get("memory_limit"), options.get("n_jobs"), sys.stderr.isatty())
+        )
         if command == "predict":
             facts = models.predict(options, reading, workspace)
         elif command == "verify":
@@ -62,14 +73,46 @@ def _check(command: str, options: Options) -> None:
         )
     for option, required in (("reject", "model"), ("unknown_label", "reject")):
         if option in options and required not in options:
-            raise ValueError(f"--{option.replace('_', '-')} needs --{required}.")
-    if command in ("condense", "edit"):
-        # The library knows which options go together, and a toy problem hears it at once.
-        toy, passed = np.arange(1.0, 17).reshape(8, 2), _passed_on(options)
-        passed |= {key: None for key in ("checkpoint", "memory_limit") if key in passed}
-        getattr(fp, command)(toy, np.arange(8) // 4, **passed | ({"k": 1} if "k" in passed else {}))
+            raise ValueError(f"{_flag(option)} needs --{required}.")
+    if "scheduler" in options:
+        _check_for_cluster(command, options)
+    if command == "condense":
+        _check_method(options)
     if "plot" in options or "report" in options:
         import fastproto.plot  # noqa: F401  (a missing Matplotlib should not cost a long run)
+
+
+def _check_method(options: Options) -> None:
+    method = options.get("method", "fcnn" if "scheduler" in options else "stolp")
+    for option, methods in (("max_risk", ["stolp"]), ("checkpoint", ["stolp", "fcnn"])):
+        if option in options and method not in methods:
+            raise ValueError(f"{_flag(option)} needs --method {' or '.join(methods)}.")
+
+
+def _check_for_cluster(command: str, options: Options) -> None:
+    if not (options["data"].is_dir() or has_format(options["data"], PARQUET)):
+        raise ValueError("--scheduler needs Parquet files, at a path that the workers see too.")
+    for option in ("prune", "memory_limit", "audit", "report", "plot", "reject"):
+        if option in options:
+            raise ValueError(f"{_flag(option)} works on one machine, so not with --scheduler.")
+    only = {"method": "fcnn" if command == "condense" else "wilson", "edit": "wilson"}
+    for option, value in only.items():
+        if options.get(option, value) != value:
+            raise ValueError(f"With --scheduler, {_flag(option)} must be {value}.")
+
+
+def _flag(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
+def _call(command: str, data: LabelledDataset, options: Options, *more: Any) -> Any:
+    """The library's function of that name, on this machine or on the cluster."""
+    library, passed = import_module("fastproto"), _passed_on(options)
+    if "scheduler" in options:
+        library = import_module("fastproto.dask")
+        passed = {key: passed[key] for key in passed.keys() - {"n_jobs", "random_state"}}
+    progress = data.source.workspace.progress
+    return getattr(library, command)(data.X, data.labels.codes, *more, progress=progress, **passed)
 
 
 def _passed_on(options: Options) -> Options:
@@ -82,8 +125,9 @@ def _reduce(
     data = load_dataset(options["data"], workspace, reading)
     if "model" in options:
         models.check_model(data, options)
-    call = getattr(fp, command)
-    selection = call(data.X, data.labels.codes, progress=workspace.progress, **_passed_on(options))
+    if "memory_limit" in options and options.keys() & {"audit", "report", "reject"}:
+        _check_fits_whole(data, options)
+    selection = _call(command, data, options)
     workspace.announce("writing")
     if "output" in options:
         writing.write_rows(options["output"], data, selection.indices)
@@ -105,6 +149,15 @@ def _reduce(
     return facts
 
 
+def _check_fits_whole(data: LabelledDataset, options: Options) -> None:
+    needed = Table.of(data.X, options["metric"]).most_bytes("stolp")  # its trees and its risk
+    if needed > options["memory_limit"]:
+        raise MemoryError(
+            f"--audit, --report and --reject cannot stream, and need up to {spell_bytes(needed)} "
+            "here. Raise --memory-limit, or leave them out."
+        )
+
+
 def _held_out_curve(data: LabelledDataset, passed: Options) -> Any:
     """Select again without a fifth of each class, as the real selection has seen every row."""
     codes = data.labels.codes
@@ -118,16 +171,16 @@ def _held_out_curve(data: LabelledDataset, passed: Options) -> Any:
     X, y, size = data.X[~held], codes[~held], passed["size"]
     size = min(len(X), size if isinstance(size, int) else round(size * len(codes)))
     running: Options = {"n_jobs": passed.get("n_jobs"), "progress": data.source.workspace.progress}
-    trial = fp.select(X, y, **dict(passed, size=size, **running))
+    again: Options = {**passed, **running, "size": size}
+    trial = fp.select(X, y, **again)
     return fp.accuracy_curve(X, y, trial, data.X[held], codes[held], **running)
 
 
 def _verify(options: Options, reading: Reading, workspace: Workspace) -> summary.Facts:
     data = load_dataset(options["data"], workspace, reading)
     kept = find_kept_rows(options["kept"], data, reading)
-    passed = _passed_on(options)
-    wrong = fp.verify(data.X, data.labels.codes, kept, progress=workspace.progress, **passed)
-    conflicts = conflicts_among(wrong, data, options["metric"], options.get("n_jobs"))
+    wrong = _call("verify", data, options, kept)
+    conflicts = conflicts_among(wrong, data, options["metric"])
     if "output" in options:
         writing.write_rows(options["output"], data, wrong)
     return summary.of_verification(data, options["metric"], kept, wrong, conflicts)

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastproto.cli.arrays import load_vector
+from fastproto.cli.batches import each_batch
 from fastproto.cli.dataset import LabelledDataset, Reading, complete_rows, open_source
 from fastproto.cli.paths import has_format
-from fastproto.cli.source import Rows, batches
+from fastproto.cli.source import Rows
 
 
 def find_kept_rows(path: Path, data: LabelledDataset, reading: Reading) -> Rows:
@@ -49,25 +50,29 @@ def _equal_rows(
 
     Text holds float32 numbers by their shortest digits, and spreadsheets keep only 15.
     """
-    wanted, hashes = _hashes(kept, kept_codes), _hashes(X, codes)
+    wanted = _hashes(kept, kept_codes)
+    hashes = _hashes(X, codes)
     candidates = np.flatnonzero(np.isin(hashes, wanted))
     candidates = candidates[np.argsort(hashes[candidates], kind="stable")]
-    starts, stops = (
-        np.searchsorted(hashes[candidates], wanted, side) for side in ("left", "right")
-    )
+    starts = np.searchsorted(hashes[candidates], wanted)
+    stops = np.searchsorted(hashes[candidates], wanted, "right")
     rows = np.where(starts < stops, np.append(candidates, -1)[starts], -1)
-    for at in np.flatnonzero(stops - starts > 1):
-        if not np.array_equal(X[rows[at]], kept[at]):
-            alike = candidates[starts[at] : stops[at]]
-            rows[at] = alike[np.abs(X[alike] - kept[at].astype(float)).max(axis=1).argmin()]
+    doubtful = np.flatnonzero(stops - starts > 1)
+    points = np.asarray(X[candidates]) if len(doubtful) else X
+    for at in doubtful:
+        alike = points[starts[at] : stops[at]]
+        if not np.array_equal(alike[0], kept[at]):
+            gaps = np.abs(alike - kept[at].astype(float)).max(axis=1)
+            rows[at] = candidates[starts[at] + gaps.argmin()]
     return rows
 
 
 def _hashes(X: NDArray[Any], codes: NDArray[Any]) -> NDArray[np.uint64]:
-    weights = np.random.default_rng(0).integers(2**64, size=X.shape[1] + 1, dtype=np.uint64) | 1
-    hashes = codes.astype(np.uint64) * weights[-1]
-    for rows in batches(*X.shape):
-        with np.errstate(over="ignore"):
-            bits = (X[rows].astype(np.float32) + 0).view(np.uint32)  # adding 0 makes -0 into 0
-        hashes[rows] += bits.astype(np.uint64) @ weights[:-1]
-    return hashes
+    return np.concatenate(each_batch(X, _hash_rounded)) + codes.astype(np.uint64)
+
+
+def _hash_rounded(X: NDArray[Any]) -> NDArray[np.uint64]:
+    weights = np.random.default_rng(0).integers(2**64, size=X.shape[1], dtype=np.uint64) | 1
+    with np.errstate(over="ignore"):
+        bits = (X.astype(np.float32) + 0).view(np.uint32)  # adding 0 makes -0 into 0
+    return bits.astype(np.uint64) @ weights

@@ -53,10 +53,13 @@ def save_model(data: LabelledDataset, selection: fp.Selection, options: dict[str
         "unnamed_columns": _unnamed_columns(data.source),
         "scaling": data.scaling and asdict(data.scaling),
     }
+    # Only a reject rule looks at the other rows, which may not fit in memory.
+    rows = slice(None) if "reject" in options else selection.indices
     model = fp.Model(
-        data.X,
-        data.labels.values,
-        selection,
+        np.asarray(data.X[rows]),
+        data.labels.classes[data.labels.codes[rows]],
+        selection if "reject" in options else np.arange(len(selection)),
+        metric=selection.metric,
         reject=options.get("reject"),
         unknown_label=_unknown_label(data, options),
         metadata={_KEY: recipe},

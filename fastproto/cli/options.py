@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from fastproto._validation import METRICS
+from fastproto._validation import METRICS, check_bytes
 
 INPUT = click.Path(exists=True, path_type=Path)
 OUTPUT = click.Path(readable=False, path_type=Path)
@@ -124,7 +124,10 @@ seed = click.option(
 )
 
 memory_limit = click.option(
-    "--memory-limit", metavar="SIZE", help="Stream the data to stay within this, such as 4GB."
+    "--memory-limit",
+    type=lambda text: check_bytes("it", text),
+    metavar="SIZE",
+    help="Stream the data to stay within this, such as 4GB.",
 )
 
 scheduler = click.option(

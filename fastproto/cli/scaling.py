@@ -1,12 +1,13 @@
 """Putting the columns on one scale, and noticing when they are not."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastproto.cli.source import batches
+from fastproto.cli.batches import batches, each_batch, is_local
 from fastproto.cli.workspace import Workspace
 
 _SAMPLE_CELLS = 1 << 19
@@ -24,27 +25,41 @@ class Scaling:
     def fit(cls, kind: str, X: NDArray[Any]) -> "Scaling | None":
         if kind == "none":
             return None
-        low, high = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
+        lows, highs, sums = zip(*each_batch(X, _extent), strict=True)
+        low, high = np.min(lows, axis=0), np.max(highs, axis=0)
         offset, divisor = low, high - low
         if kind == "standard":
-            offset = X.mean(axis=0, dtype=float)
-            squares = sum(np.square(X[rows] - offset).sum(axis=0) for rows in batches(*X.shape))
-            divisor = np.sqrt(squares / len(X))
-        return cls(
-            kind, offset.tolist(), np.where((high > low) & (divisor > 0), divisor, 1).tolist()
-        )
+            offset = np.sum(sums, axis=0) / len(X)
+            squares = each_batch(X, partial(_squares, mean=offset))
+            divisor = np.sqrt(np.sum(squares, axis=0) / len(X))
+        varies = (high > low) & (divisor > 0)
+        return cls(kind, offset.tolist(), np.where(varies, divisor, 1).tolist())
 
     def apply(self, X: NDArray[Any], workspace: Workspace) -> NDArray[np.float64]:
+        offset, divisor = np.array(self.offset), np.array(self.divisor)
+        if not is_local(X):
+            return (X - offset) / divisor
         scaled = workspace.allocate(X.shape, np.float64)
         for rows in batches(*X.shape):
-            scaled[rows] = (X[rows] - np.array(self.offset)) / self.divisor
+            scaled[rows] = (X[rows] - offset) / divisor
         return scaled
+
+
+def _extent(X: NDArray[Any]) -> tuple[NDArray[np.float64], ...]:
+    X = np.ascontiguousarray(X, float)  # the order of a sum follows the layout
+    return X.min(axis=0), X.max(axis=0), X.sum(axis=0)
+
+
+def _squares(X: NDArray[Any], mean: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.square(np.ascontiguousarray(X) - mean).sum(axis=0)
 
 
 def dominant_column(X: NDArray[Any]) -> tuple[int, float] | None:
     """The column with most of the variance and ten times any other's, if any, and its share."""
     count = max(1000, _SAMPLE_CELLS // X.shape[1])
-    sample = X[np.random.default_rng(0).integers(len(X), size=count)] if len(X) > count else X
+    sample = np.asarray(
+        X[np.sort(np.random.default_rng(0).choice(len(X), min(count, len(X)), False))]
+    )
     with np.errstate(all="ignore"):
         variances = sample.var(axis=0, dtype=float)
         shares = variances / variances.sum()

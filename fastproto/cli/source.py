@@ -2,7 +2,7 @@
 
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -14,8 +14,6 @@ from numpy.typing import NDArray
 from fastproto.cli.workspace import Workspace
 
 Rows = NDArray[np.int64]
-
-_BATCH_CELLS = 1 << 22
 
 
 class Kind(StrEnum):
@@ -165,9 +163,3 @@ def meaning(label: str) -> str | float:
 def listing(items: Sequence[str], most: int = 10) -> str:
     shown = ", ".join(item if len(item) <= 70 else item[:67] + "..." for item in items[:most])
     return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
-
-
-def batches(length: int, width: int) -> Iterator[slice]:
-    """Ranges of rows small enough that temporary copies do not matter."""
-    step = max(1, _BATCH_CELLS // max(1, width))
-    return (slice(start, min(start + step, length)) for start in range(0, length, step))

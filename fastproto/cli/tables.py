@@ -10,9 +10,11 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
+from fastproto._parallel import run_each
 from fastproto.cli import notation
+from fastproto.cli.batches import batches
 from fastproto.cli.paths import PARQUET, has_format
-from fastproto.cli.source import Column, Kind, Labels, Rows, Source, batches
+from fastproto.cli.source import Column, Kind, Labels, Rows, Source
 from fastproto.cli.workspace import Workspace, first_line, literal
 
 _INTEGER = r"U?(TINY|SMALL|BIG)INT|U?INTEGER"
@@ -24,6 +26,11 @@ _PANDAS_INDEX = r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|__null_dask_index__"
 def exact_path(path: Path) -> str:
     """SQL for this one local file, whatever looks like a pattern or a URL in its name."""
     return literal(glob.escape(str(path.absolute())))
+
+
+def matrix_type(columns: Sequence[Column]) -> type[np.floating[Any]]:
+    narrow = all(re.fullmatch(_FITS_FLOAT32, column.type) for column in columns)
+    return np.float32 if narrow else np.float64
 
 
 class Table(Source):
@@ -62,14 +69,14 @@ class Table(Source):
                     column.kind = Kind.COUNTER
 
     def measure(self, columns: Sequence[Column]) -> NDArray[Any]:
-        narrow = all(re.fullmatch(_FITS_FLOAT32, column.type) for column in columns)
-        dtype, cast = (np.float32, "FLOAT") if narrow else (np.float64, "DOUBLE")
+        dtype = matrix_type(columns)
+        cast = "FLOAT" if dtype is np.float32 else "DOUBLE"
         edges = np.cumsum([0, *(column.width for column in columns)]).tolist()
         starts = dict(zip(columns, edges, strict=False))
         X = self.workspace.allocate((self.length, edges[-1]), dtype)
         scalars = [column for column in columns if column.kind is not Kind.VECTOR]
-        for rows in batches(*X.shape):
-            self.workspace.announce("reading numbers", rows.start, self.length)
+
+        def fill(rows: slice) -> None:
             where = f"FROM {self.name} WHERE rowid >= {rows.start} AND rowid < {rows.stop}"
             for column, cells in self._scalars(scalars, cast, where).items():
                 X[rows, starts[column]] = np.ma.filled(cells, np.nan)
@@ -77,6 +84,10 @@ class Table(Source):
                 if column.kind is Kind.VECTOR:
                     start = starts[column]
                     X[rows, start : start + column.width] = self._vectors(column, cast, where)
+
+        # DuckDB gives a batch little more than one thread, so batches run side by side.
+        ranges = batches(*X.shape)
+        run_each(lambda at: fill(ranges[at]), len(ranges), self.workspace.threads, 0.05)
         return X
 
     def _scalars(self, columns: Sequence[Column], cast: str, where: str) -> dict[Column, Any]:
@@ -139,9 +150,9 @@ class Table(Source):
 class ParquetTable(Table):
     """A Parquet file, or a folder of them."""
 
-    def __init__(self, path: Path, workspace: Workspace, files: Sequence[Path] = ()) -> None:
+    def __init__(self, path: Path, workspace: Workspace) -> None:
         super().__init__(path, workspace)
-        files = files or parquet_files(path)
+        self.files = files = parquet_files(path)
         # Folders named `country=AT` hold a column, but only those inside the input count.
         hive = path.is_dir() and "=" in str(files[0].parent.relative_to(path))
         scan = f"read_parquet([{', '.join(map(exact_path, files))}], union_by_name = true, "

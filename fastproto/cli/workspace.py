@@ -1,7 +1,7 @@
 """What one run of the command holds: a scratch folder, a database and a progress display."""
 
 import itertools
-import sys
+import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -13,14 +13,15 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fastproto._extras import needs
+from fastproto._validation import check_crew
 
 with needs("cli"):
     import duckdb
 
 Progress = Callable[[str, int, int], None]
 
-# DuckDB's readers and writers hold buffers that cannot spill to disk.
-_LEAST_DATABASE_MEMORY = 256 << 20
+# For each thread, DuckDB's readers and writers hold buffers that cannot spill to disk.
+_THREAD_BYTES = 256 * 10**6
 
 
 def literal(text: object) -> str:
@@ -47,10 +48,12 @@ class Workspace:
             "autoload_known_extensions": False,
             "temp_directory": str(scratch / "spill"),
         }
+        self.threads = check_crew(jobs).threads
         if memory_limit:
-            settings["memory_limit"] = f"{max(memory_limit, _LEAST_DATABASE_MEMORY)}B"
-        if jobs and jobs > 0:
-            settings["threads"] = jobs
+            share = max(memory_limit // 4, _THREAD_BYTES)
+            settings["memory_limit"] = f"{share}B"
+            self.threads = min(self.threads, share // _THREAD_BYTES)
+        settings["threads"] = self.threads
         self.database = duckdb.connect(config=settings)
         self.database.execute("SET enable_progress_bar = false")
 
@@ -71,7 +74,11 @@ class Workspace:
     def allocate(self, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
         """Room for a matrix; on disk under a memory limit."""
         if self._memory_limit and all(shape):
-            return np.memmap(self.new_file(), dtype, "w+", shape=shape)
+            room = np.memmap(path := self.new_file(), dtype, "w+", shape=shape)
+            if hasattr(os, "posix_fallocate"):  # else a full disk would crash a later write
+                with path.open("r+b") as file:
+                    os.posix_fallocate(file.fileno(), 0, room.nbytes)
+            return room
         return np.empty(shape, dtype)
 
     def view(self, columns: Mapping[str, NDArray[Any]]) -> str:
@@ -84,8 +91,9 @@ class Workspace:
         return self.database.execute(query).fetchall()
 
     def arrays(self, query: str) -> list[Any]:
-        """The query's columns; those with nulls are masked arrays."""
-        return list(self.database.execute(query).fetchnumpy().values())
+        """The query's columns; those with nulls are masked arrays. For any thread."""
+        with self.database.cursor() as cursor:
+            return list(cursor.execute(query).fetchnumpy().values())
 
 
 def _for_sql(cells: NDArray[Any]) -> NDArray[Any]:
@@ -95,10 +103,12 @@ def _for_sql(cells: NDArray[Any]) -> NDArray[Any]:
 
 
 @contextmanager
-def open_workspace(memory_limit: int | None, jobs: int | None) -> Iterator[Workspace]:
+def open_workspace(
+    memory_limit: int | None = None, jobs: int | None = None, show_progress: bool = False
+) -> Iterator[Workspace]:
     with ExitStack() as stack:
         scratch = tempfile.TemporaryDirectory(prefix="fastproto-", ignore_cleanup_errors=True)
-        progress = stack.enter_context(_progress_bar()) if sys.stderr.isatty() else None
+        progress = stack.enter_context(_progress_bar()) if show_progress else None
         workspace = Workspace(Path(stack.enter_context(scratch)), progress, memory_limit, jobs)
         stack.callback(workspace.database.close)
         try:
