@@ -143,11 +143,13 @@ class KDTree:
         if return_length:
             return np.diff(indptr).reshape(shape)[()]
 
+        if not shape:
+            return np.sort(indices).tolist()
         # Offsets keep each query's hits together, so one sort orders them all.
         offsets = np.repeat(np.arange(len(queries)) * self.n, np.diff(indptr))
         hits = (np.sort(indices + offsets) - offsets).tolist()
         lists = (hits[start:stop] for start, stop in pairwise(indptr.tolist()))
-        return np.fromiter(lists, dtype=object, count=len(queries)).reshape(shape)[()]
+        return np.fromiter(lists, dtype=object, count=len(queries)).reshape(shape)
 
     def query_ball_tree(
         self, other: "KDTree", r: float, p: float = 2.0, eps: float = 0.0

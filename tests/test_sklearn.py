@@ -79,6 +79,14 @@ def test_searches(options, queries):
     assert_same(*(nn.radius_neighbors(queries, sort_results=True) for nn in (mine, theirs)))
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_float32_rows_give_the_peers_types(metric):
+    rows = X.astype(np.float32)
+    for name in ("KNeighborsTransformer", "RadiusNeighborsTransformer"):
+        mine, theirs = both(name, rows, metric=metric)
+        assert mine.transform(rows[:5]).dtype == theirs.transform(rows[:5]).dtype
+
+
 @pytest.mark.parametrize("mode", ["connectivity", "distance"])
 def test_unsorted_hits_are_in_row_order_where_the_peers_are(mode):
     mine, theirs = both("NearestNeighbors", radius=0.4, algorithm="brute")

@@ -139,6 +139,8 @@ def other_neighbours(searcher: Any, X: Any, rows: np.ndarray, k: int) -> np.ndar
 
     A row is left out by its number: among duplicates it need not be its own first neighbour.
     """
+    if len(rows) == 0:
+        return np.empty((0, k), dtype=np.intp)
     if index_of(searcher) is not None and 4 * len(rows) > 3 * X.shape[0]:
         return searcher.kneighbors(None, k, return_distance=False).take(rows, axis=0)
     found = searcher.kneighbors(take(X, rows), k + 1, return_distance=False)

@@ -18,9 +18,15 @@ from fastproto.imblearn._editing import EditedNearestNeighbours
 
 def outside_links(X: Any, codes: np.ndarray, targets: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """The rows that are in no Tomek link, or whose class is not among the targets."""
-    rows = np.arange(len(codes))
-    nearest = other_neighbours(make_searcher(1, n_jobs).fit(X), X, rows, 1)[:, 0]
-    linked = (nearest[nearest] == rows) & (codes[nearest] != codes)
+    searcher = make_searcher(1, n_jobs).fit(X)
+    # Every link has an end outside the largest class, which in imbalanced data is few rows.
+    rows = np.flatnonzero(codes != np.bincount(codes).argmax())
+    nearest = other_neighbours(searcher, X, rows, 1)[:, 0]
+    foreign = codes[nearest] != codes[rows]
+    rows, nearest = rows[foreign], nearest[foreign]
+    mutual = other_neighbours(searcher, X, nearest, 1)[:, 0] == rows
+    linked = np.zeros(len(codes), dtype=bool)
+    linked[rows[mutual]] = linked[nearest[mutual]] = True
     return np.flatnonzero(~(linked & targets[codes]))
 
 
@@ -58,7 +64,6 @@ class NeighbourhoodCleaningRule(RowSampler, under_sampling.NeighbourhoodCleaning
 
         predicted = self.nn_.fit(X, classes.y).predict(take(X, minority))
         misclassified = minority[predicted != classes.y[minority]]
-        if len(misclassified):
-            culprits = other_neighbours(self.nn_, X, misclassified, self.nn_.n_neighbors)
-            kept[culprits[to_clean[classes.codes[culprits]]]] = False
+        culprits = other_neighbours(self.nn_, X, misclassified, self.nn_.n_neighbors)
+        kept[culprits[to_clean[classes.codes[culprits]]]] = False
         return np.flatnonzero(kept)

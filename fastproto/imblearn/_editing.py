@@ -86,9 +86,8 @@ class EditedNearestNeighbours(RowSampler, under_sampling.EditedNearestNeighbours
         self.nn_ = make_searcher(self.n_neighbors, self.n_jobs, counts_self=True).fit(X)
         rows = np.flatnonzero(classes.among(self.sampling_strategy_)[classes.codes])
         kept = np.ones(X.shape[0], dtype=bool)
-        if len(rows):
-            neighbours = other_neighbours(self.nn_, X, rows, self.nn_.n_neighbors - 1)
-            kept[_outvoted(classes, rows, neighbours, self.kind_sel)] = False
+        neighbours = other_neighbours(self.nn_, X, rows, self.nn_.n_neighbors - 1)
+        kept[_outvoted(classes, rows, neighbours, self.kind_sel)] = False
         return classes.grouped(np.flatnonzero(kept))
 
 

@@ -65,10 +65,17 @@ def ask_engine(estimator: Any, method: Callable[..., Any], X: Any, **options: An
         return None
     try:
         queries = None if X is None else _as_queries(estimator, X)
-        return method(index, queries, n_jobs=estimator.n_jobs, **options)
+        found = method(index, queries, n_jobs=estimator.n_jobs, **options)
     except (TypeError, ValueError) as refusal:
         log_fallback(estimator, refusal)
         return None
+    # Cosine is the one metric here that scikit-learn reports in the type of its input.
+    if index.metric == "cosine" and all(
+        rows is None or rows.dtype == np.float32 for rows in (estimator._fit_X, queries)
+    ):
+        parts = (found[0].astype(np.float32), *found[1:])
+        return Neighbours(*parts) if isinstance(found, Neighbours) else parts
+    return found
 
 
 def _within(estimator: Any, X: Any, radius: Any, sort_results: bool) -> Neighbours | None:
