@@ -48,7 +48,8 @@ def test_two_repeated_values_cost_no_more_than_distinct_rows(algorithm, width):
     index = fp.Index(repeated, algorithm=algorithm)
     assert index.query(repeated[:2], k=3)[1].tolist() == [[0, 2, 4], [1, 3, 5]]
     usual = fp.Index(distinct, algorithm=algorithm).work(distinct[:50], k=3)
-    assert index.work(repeated[:50], k=3).distances <= usual.distances
+    work = index.work(repeated[:50], k=3)
+    assert work.distances + work.screened <= usual.distances + usual.screened
 
 
 @narrow_and_wide

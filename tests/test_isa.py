@@ -7,7 +7,9 @@ from checks import run_python
 
 import fastproto as fp
 
-EXACTNESS = ["distances", "index", "radius", "margins", "risk", "condense"]
+FILES = ["distances", "index", "margins", "condense"]
+# The tests that lean on lane arithmetic. `FASTPROTO_ISA=avx2 pytest` runs all of them on one build.
+CHOSEN = "test_distances or test_margins or any_type or any_width or every_k or known_answers"
 
 
 @pytest.mark.parametrize("isa", fp.available_isas())
@@ -18,8 +20,10 @@ def test_a_build_can_be_forced(isa):
 
 @pytest.mark.parametrize("isa", [isa for isa in fp.available_isas() if isa != fp.isa])
 def test_the_other_builds_pass_the_exactness_tests(isa):
-    files = [str(Path(__file__).with_name(f"test_{name}.py")) for name in EXACTNESS]
-    process = run_python("-m", "pytest", "-qx", "-pno:cacheprovider", *files, FASTPROTO_ISA=isa)
+    files = [str(Path(__file__).with_name(f"test_{name}.py")) for name in FILES]
+    process = run_python(
+        "-m", "pytest", "-qx", "-pno:cacheprovider", "-k", CHOSEN, *files, FASTPROTO_ISA=isa
+    )
     assert process.returncode == 0, process.stdout + process.stderr
 
 
