@@ -59,10 +59,8 @@ class Editing:
         self, judged: RowNumbers, judges: RowNumbers, k: int, phase: str
     ) -> Iterator[Block]:
         """The nearest judges, numbered among the judges. Both lists are ascending."""
-        queries, points = (
-            self.rows if len(some) == len(self.rows) else self.rows.take(some)
-            for some in (judged, judges)
-        )
+        points = self.rows if len(judges) == len(self.rows) else self.rows.take(judges)
+        queries = points if judged is judges else self.rows.take(judged)
         return nearest_in_blocks(best_tree(points, self.crew), queries, k, self.crew, phase)
 
     def outvoted(self, judged: RowNumbers, judges: RowNumbers, phase: str) -> RowNumbers:

@@ -13,6 +13,7 @@ from fastproto._progress import Crew
 from fastproto._search import search_nearest
 
 SMALLEST_BLOCK = 2**20  # neighbours
+WHOLE_UP_TO = 4  # neighbours a query: in one block, more queries share each leaf
 
 
 class Block(NamedTuple):
@@ -27,8 +28,7 @@ def nearest_in_blocks(
     tree: "kernels.Tree", queries: "kernels.Rows", k: int, crew: Crew, phase: str
 ) -> Iterator[Block]:
     count = len(queries)
-    # Queries in a sparser block would share too few leaves to walk the tree together.
-    size = max(1, max(SMALLEST_BLOCK, count) // k)
+    size = max(1, max(SMALLEST_BLOCK, WHOLE_UP_TO * count) // k)
     for start in range(0, count, size):
         stop = min(count, start + size)
         some = queries if size >= count else queries.take(np.arange(start, stop))

@@ -15,10 +15,12 @@ from fastproto._parallel import run_each
 from fastproto._progress import Crew
 from fastproto._risk import lengths_of
 from fastproto._search import search_nearest
+from fastproto._tree import build_tree
 
 MAX_CLASSES = 50_000
 MAX_NEAR_PAIRS = 5_000_000  # about 3,000 classes that all overlap
 WAVE = 64  # pairs whose gaps are measured together
+SCANNED_CELLS = 2**13  # a class this small is scanned sooner than a query is encoded
 TASK_CELLS = 2**32  # of a scan, between two looks at Ctrl-C
 
 
@@ -42,10 +44,16 @@ class ClassPairs:
         )
         self.horizons = np.maximum(2 * self.radii, lengths_of(rows, closest.values[:, 0]))
         self.pairs, self.floors = self._near_pairs(centres)
+        self.met: list[tuple[float, int, int]] = []
 
     @cached_property
     def trees(self) -> list["kernels.Tree"]:
-        return [best_tree(some, self.crew.quiet, twins=False) for some in self.classes]
+        return [
+            build_tree(some, "kd_tree", Crew())
+            if len(some) * some.width <= SCANNED_CELLS
+            else best_tree(some, self.crew.quiet, twins=False)
+            for some in self.classes
+        ]
 
     def far_apart(self, gap: float, one: int, other: int) -> bool:
         """Whether the gap exceeds the sum of the diameters. Each is one to two radii."""
@@ -68,9 +76,17 @@ class ClassPairs:
                 taken = wave.stop
             else:
                 gap, one, other = heapq.heappop(measured)
-                if gap <= surely_over(max(self.horizons[one], self.horizons[other])):
+                if self._matters(gap, one, other):
+                    self.met.append((gap, one, other))
                     yield gap, one, other
         self.crew.report("pairing classes", 2 * total, 2 * total)
+
+    def still_near(self) -> list[tuple[int, int]]:
+        """After the last pair: those in which a row could yet be misclassified."""
+        return [(one, other) for gap, one, other in self.met if self._matters(gap, one, other)]
+
+    def _matters(self, gap: float, one: int, other: int) -> bool:
+        return gap <= surely_over(max(self.horizons.item(one), self.horizons.item(other)))
 
     def _near_pairs(self, centres: "kernels.Rows") -> tuple[NDArray[np.int32], NDArray[np.float64]]:
         """The pairs that may matter, by rising floor: a lower bound on the gap."""

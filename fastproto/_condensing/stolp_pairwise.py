@@ -69,7 +69,7 @@ class Tournament:
         duels.open([])
         for code in unseeded:
             duels.add(self.members[code][risks[code].argmax()])
-        duels.open([one, other])
+        duels.open([(one, other)])
         for code, rival in rival_of.items():
             if code in risks:
                 duels.take_risks(self.members[code], risks[code])
@@ -91,7 +91,7 @@ class Tournament:
         prototypes = np.array(duels.prototypes)
         tree = best_tree(self.rows.take(prototypes), self.crew, tags=codes[prototypes])
         found = search_nearest(tree, self.rows, 1, crew, tags=codes, phase="verifying")
-        duels.open(range(len(self.members)))
+        duels.open(self.pairs.still_near())
         duels.take_foreign(np.arange(len(codes)), found.values)
         allowed, most = self.problem.tolerance * len(codes), duels.misclassified + 1
         while duels.misclassified > allowed:

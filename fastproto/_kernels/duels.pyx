@@ -1,6 +1,6 @@
-# STOLP among some of the classes, for the pairwise method. Each class is a *side*, with a tree in
-# which a row's reach is its nearest own prototype. That outlives a duel. A row is wrong when a
-# rival's prototype is within its reach, and only then is its risk worked out.
+# A *duel* is STOLP within some pairs of classes. Each class is a *side*, with a tree in which a
+# row's reach is its nearest own prototype. That outlives the duel. A row is wrong when a rival's
+# prototype is within its reach, and only then is its risk worked out.
 
 cdef struct Entry:  # a row, at its side's offset plus its position
     double ally  # a length
@@ -55,6 +55,7 @@ cdef inline double nearest_key(const Walk* walk, Py_ssize_t q) noexcept nogil:
 @cython.final
 cdef class Side:
     cdef Reach reach
+    cdef list rivals  # as class numbers
     cdef Walker seeker, challenged  # for its rivals' rows, and for their prototypes
     cdef Entry* entries
     cdef int32_t* prototypes
@@ -65,7 +66,7 @@ cdef class Side:
     def __cinit__(self, Tree tree not None, Memory memory not None):
         cdef Py_ssize_t count = len(tree)
         cdef Py_ssize_t group = min(2 + count // 8, 16 if tree.data.bounds == BOXES else GROUP)
-        self.reach = Reach(tree)
+        self.reach, self.rivals = Reach(tree), []
         self.seeker = Walker(tree, NEAREST, 1, group)
         self.challenged = Walker(tree, REACHED, 0, group)
         self.challenged.walk.reach = &self.reach.data
@@ -81,7 +82,8 @@ cdef class Duels:
 
     cdef Rows rows
     cdef Memory memory
-    cdef list sides, rivals
+    cdef list sides, pairs
+    cdef list waiting  # the sides that have unweighed rows
     cdef Entry** entries  # by row
     cdef Entry** heap  # riskiest first; some have since turned right
     cdef Py_ssize_t heap_size
@@ -94,7 +96,8 @@ cdef class Duels:
         cdef const int64_t* row_of
         cdef Py_ssize_t code, at, row
         cdef Side side
-        self.rows, self.memory, self.rivals, self.prototypes = rows, Memory(), [], []
+        self.rows, self.memory = rows, Memory()
+        self.pairs, self.waiting, self.prototypes = [], [], []
         self.entries = <Entry**>self.memory.take(len(rows), sizeof(Entry*))
         self.heap = <Entry**>self.memory.take(len(rows), sizeof(Entry*))
         self.sides = [Side(tree, self.memory) for tree in trees]
@@ -104,14 +107,22 @@ cdef class Duels:
                 row = row_of[side.reach.tree.data.ids[at]]
                 side.entries[at] = Entry(ally[row], INFINITY, NAN, row, code, 0, 0, 0, 0)
                 self.entries[row] = &side.entries[at]
+                if at % 65536 == 0:
+                    PyErr_CheckSignals()
 
-    def open(self, classes):
-        """Begins a duel among these classes, with no row known to be wrong."""
-        self.rivals = [self.sides[code] for code in classes]
-        self.duel += 1
+    def open(self, list pairs):
+        """Begins a duel in which each pair of classes are rivals. No row is known to be wrong."""
+        cdef Side side
+        for pair in self.pairs:
+            for code in pair:
+                side = self.sides[code]
+                side.rivals.clear()
+                side.unweighed_count = 0
+        for one, other in pairs:
+            (<Side>self.sides[one]).rivals.append(other)
+            (<Side>self.sides[other]).rivals.append(one)
+        self.pairs, self.waiting, self.duel = pairs, [], self.duel + 1
         self.misclassified = self.heap_size = 0
-        for side in self.rivals:
-            (<Side>side).unweighed_count = 0
 
     def prototypes_of(self, Py_ssize_t code):
         cdef Side side = self.sides[code]
@@ -131,7 +142,7 @@ cdef class Duels:
             entry.wrong = entry.queued = False
         return entry
 
-    cdef inline void spoil(self, Side side, Py_ssize_t at, double key) noexcept:
+    cdef inline void spoil(self, Side side, Py_ssize_t at, double key):
         """A rival's prototype is within this position's reach."""
         cdef Entry* entry = self.entered(&side.entries[at])
         entry.foreign = min(entry.foreign, key)
@@ -144,10 +155,12 @@ cdef class Duels:
             if entry.risk == entry.risk:
                 self.push(entry)
             else:
+                if not side.unweighed_count:
+                    self.waiting.append(side)
                 side.unweighed[side.unweighed_count] = entry.row
                 side.unweighed_count += 1
 
-    cdef inline void spoil_all(self, Side side, const Hits* hits) noexcept:
+    cdef inline void spoil_all(self, Side side, const Hits* hits):
         cdef Py_ssize_t i
         for i in range(hits.count):
             self.spoil(side, <Py_ssize_t>hits.ids[i], hits.keys[i])
@@ -160,7 +173,7 @@ cdef class Duels:
         """Makes the row a prototype, in or before a duel."""
         check_range(row, row + 1, self.rows.data.count)
         cdef Entry* entry = self.entered(self.entries[row])
-        cdef Side rival, side = self.sides[entry.side]
+        cdef Side side = self.sides[entry.side]
         cdef const Hits* hits = side.reach.find(&self.rows.data, row)
         cdef Py_ssize_t i, at
         side.reach.walker.check_memory()
@@ -175,9 +188,8 @@ cdef class Duels:
             if side.entries[at].duel == self.duel and hits.keys[i] < side.entries[at].foreign:
                 self.mend(&side.entries[at])
         side.reach.refit_found()
-        for rival in self.rivals:
-            if rival is not side:
-                self.challenge_by(rival, row)
+        for rival in side.rivals:
+            self.challenge_by(self.sides[rival], row)
 
     cdef int challenge_by(self, Side side, Py_ssize_t row) except -1:
         cdef const Hits* hits = side.reach.find(&self.rows.data, row)
@@ -218,6 +230,8 @@ cdef class Duels:
             at = self.entries[row[i]] - side.entries
             if key[i] <= side.reach.data.keys[at]:
                 self.spoil(side, at, key[i])
+            if i % 65536 == 0:
+                PyErr_CheckSignals()
 
     def take_risks(self, rows, risks):
         """Saves working out these rows' risks, none of which has been needed yet."""
@@ -227,30 +241,18 @@ cdef class Duels:
         for i in range(count):
             self.entered(self.entries[row[i]]).risk = risk[i]
 
-    def unweighed(self, Py_ssize_t code):
-        """The class's rows that wait for their risks."""
-        cdef Side side = self.sides[code]
-        return self.memory.view(side.unweighed, side.unweighed_count, cnp.NPY_INT32)
-
     cdef int weigh(self, Side side) except -1:
         """Queues the side's rows that have turned wrong, by their risks against its rivals."""
-        cdef Py_ssize_t i, count = 0
+        cdef Py_ssize_t count = side.unweighed_count
         cdef Entry* entry
-        cdef Side rival
         cdef int32_t row
-        for row in side.unweighed[:side.unweighed_count]:
-            entry = self.entries[row]
-            if entry.risk == entry.risk:
-                self.push(entry)
-            else:
-                entry.risk = entry.foreign  # for now, the key of its nearest enemy so far
-                side.unweighed[count], count = row, count + 1
         side.unweighed_count = 0
-        for rival in self.rivals:
-            if rival is not side:
-                self.seek_enemies(rival.seeker, side.unweighed, count)
-        for i in range(count):
-            entry = self.entries[side.unweighed[i]]
+        for row in side.unweighed[:count]:
+            self.entries[row].risk = self.entries[row].foreign  # for now, its nearest enemy's key
+        for rival in side.rivals:
+            self.seek_enemies((<Side>self.sides[rival]).seeker, side.unweighed, count)
+        for row in side.unweighed[:count]:
+            entry = self.entries[row]
             entry.risk = risk_of(entry.ally, length_of(self.rows.data.metric, entry.risk))
             self.push(entry)
         return 0
@@ -302,11 +304,9 @@ cdef class Duels:
     def grow(self, double allowed, Py_ssize_t most):
         """Adds the riskiest wrong row, `most` times or until only `allowed` are wrong."""
         cdef Entry* entry
-        cdef Side side
         while most and self.misclassified > allowed:
-            for side in self.rivals:
-                if side.unweighed_count:
-                    self.weigh(side)
+            while self.waiting:
+                self.weigh(self.waiting.pop())
             if self.heap_size > 3 * self.misclassified:
                 self.sift_heap()
             entry = self.pop()
