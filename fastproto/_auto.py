@@ -24,6 +24,7 @@ PROBES = 16
 ALWAYS_BOXES = 6  # up to this width, boxes win whatever the data
 QUICK_CELLS = 2**17  # a k-d tree this small is quicker to build than to predict
 WIDEST_COPY = 32  # past this width, only an Index may copy the rows into a k-d tree
+REVERSE_SLOWNESS = 3  # of boxes: one query at a time, against the longest reach in each node
 SCREEN_NANOSECONDS = 1100  # what any screened query costs
 
 
@@ -41,7 +42,8 @@ def best_tree(
         return build("kd_tree")
     if len(rows) < 256:
         return build("kd_tree" if rows.width <= 16 else "brute")
-    return _choose(_Trials(rows, crew.quiet), build, may_copy or rows.width <= WIDEST_COPY)
+    trials = _Trials(rows, crew.quiet, 1 if twins else REVERSE_SLOWNESS)
+    return _choose(trials, build, may_copy or rows.width <= WIDEST_COPY)
 
 
 def _choose(
@@ -77,8 +79,8 @@ def _spread(count: int, first: int, size: int) -> NDArray[np.int64]:
 class _Trials:
     """Costs in nanoseconds of a query and its share of the build, at rates fitted on AVX-512."""
 
-    def __init__(self, rows: "kernels.Rows", crew: Crew) -> None:
-        self.rows, self.crew = rows, crew
+    def __init__(self, rows: "kernels.Rows", crew: Crew, boxes_slowness: float) -> None:
+        self.rows, self.crew, self.boxes_slowness = rows, crew, boxes_slowness
         self.size = min(max(len(rows) // THINNING, 128), 2**16, max(2**24 // rows.width, 128))
         self.probes = rows.take(_spread(len(rows), 0, PROBES))
         self.thinning = len(rows) / self.size
@@ -104,7 +106,7 @@ class _Trials:
         return self.work(build_tree(sample, algorithm, self.crew, leaf_size=int(leaf_size) + 1), 1)
 
     def scan_cost(self, points: float) -> float:
-        return 200 + points * (0.4 + 0.075 * self.rows.width)
+        return 200 + points * (0.4 + 0.075 * self.rows.width) * self.boxes_slowness
 
     def boxes_cost(self, tree: "kernels.Tree") -> float:
         return self.scan_cost(self.work(tree, 9)["scanned"])

@@ -37,6 +37,7 @@ class Work:
     rule_two: int  # points pruned as too near their leaf's centre
     rule_three: int  # nodes pruned because the query is deep in their hollow
     rule_four: int  # points pruned as too far from their leaf's centre
+    bisector: int  # nodes pruned because a sibling's centre is much nearer
 
 
 class Index:

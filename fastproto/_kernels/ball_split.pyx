@@ -153,7 +153,7 @@ cdef void assign_to_centres(
 
 
 cdef void divide_among_centres(BranchData* branch, Py_ssize_t index) noexcept nogil:
-    """Makes a child of each centre that has rows. A sole one becomes the node's own centre."""
+    """Makes a child of each centre that has rows. A sole one makes the node a leaf."""
     cdef TreeData* tree = branch.tree
     cdef Py_ssize_t start = branch.nodes.nodes[index].start, stop = branch.nodes.nodes[index].stop
     cdef const uint8_t* sides = branch.sides + start - branch.start
@@ -171,6 +171,14 @@ cdef void divide_among_centres(BranchData* branch, Py_ssize_t index) noexcept no
         balls[cell].inner = min(balls[cell].inner, tree.rings[start + i])
     for cell in range(branch.centre_count):
         size, slots[cell] = slots[cell], end
+        if size == count and branch.nodes.nodes[index].depth:
+            # The siblings' rows were assigned against the old centre, so it has to stay.
+            memcpy(
+                branch.centres, centre_of(&branch.nodes, index), tree.rows.padded * sizeof(double)
+            )
+            branch.centre_count = 1
+            assign_to_centres(branch, start, stop, branch.sample)
+            return
         if size:
             child = index
             if size < count:

@@ -1,7 +1,8 @@
 # Branch and bound. x is a query, B its k-th best distance so far, and M a node's centre.
 #
 # Balls prune by Fukunaga and Narendra's rules one and two, and Kamgar-Parsi and Kanal's three and
-# four. Boxes prune by the distance to the box, which counts as rule one.
+# four, and the bisector between siblings.
+# Boxes prune by the distance to the box, which counts as rule one.
 
 cdef struct Span:
     Py_ssize_t start
@@ -31,6 +32,11 @@ cdef inline bint rule_three(double to_centre, double bound, const Ball* ball) no
 cdef inline bint rule_four(double to_centre, double bound, double ring) noexcept nogil:
     """Skip the point xi when D(x, M) + B < D(xi, M)."""
     return ring > surely_over(to_centre + bound)
+
+
+cdef inline bint bisector_rule(double to_centre, double bound, double to_sibling) noexcept nogil:
+    """Skip the node when D(x, M) > D(x, M') + 2 B, as its points are nearer M than a sibling M'."""
+    return to_centre > surely_over(to_sibling + 2 * bound)
 
 
 cdef inline double bound_at(const Walk* walk, Py_ssize_t node, Py_ssize_t q) noexcept nogil:
@@ -80,7 +86,7 @@ cdef inline void measure_node(
 
 
 cdef inline uint64_t not_pruned(
-    Walk* walk, Py_ssize_t node, uint64_t active, const double* gaps
+    Walk* walk, Py_ssize_t node, uint64_t active, const double* gaps, const double* nearest
 ) noexcept nogil:
     cdef const Ball* ball = ball_of(&walk.tree.top, node)
     cdef uint64_t kept = 0
@@ -104,6 +110,8 @@ cdef inline uint64_t not_pruned(
             walk.work.rule_one += 1
         elif rule_three(gaps[q], bound, ball):
             walk.work.rule_three += 1
+        elif bisector_rule(gaps[q], bound, nearest[q]):
+            walk.work.bisector += 1
         else:
             kept |= <uint64_t>1 << q
     return kept
@@ -238,10 +246,12 @@ cdef void visit(Walk* walk, Py_ssize_t index, uint64_t active, double* gaps) noe
     if walk.tree.bounds == BOXES and walk.goal != FARTHEST and walk.goal != REACHED:
         index = pass_cuts(walk, index, active)
     cdef const Node* node = &walk.tree.top.nodes[index]
-    cdef Py_ssize_t i, j, lead, stride = walk.columns.stride
+    cdef f64v least
+    cdef Py_ssize_t i, j, q, lead, stride = walk.columns.stride
     cdef Py_ssize_t hits_before = walk.queries[0].found.hits.count
     cdef uint8_t order[MAX_FAN]
-    cdef double* below = gaps + walk.tree.fan * stride
+    cdef double* nearest = walk.gaps + (1 + node.depth * (walk.tree.fan + 1)) * stride
+    cdef double* below = nearest + stride
     cdef double sign = -1 if walk.goal == FARTHEST and walk.tree.bounds == BALLS else 1
     cdef uint64_t wanting
     active = not_excluded(walk, node, active & walk.live)
@@ -259,10 +269,15 @@ cdef void visit(Walk* walk, Py_ssize_t index, uint64_t active, double* gaps) noe
                 order[j] = order[j - 1]
                 j -= 1
             order[j] = i
+        for q from 0 <= q < (walk.size if walk.tree.bounds == BALLS else 0) by LANES:
+            least = f64_load(below + q)
+            for i in range(1, node.children):
+                least = f64_min(least, f64_load(below + i * stride + q))
+            f64_store(nearest + q, least)
         # Each is tested when its turn comes, against the bounds that the others have left.
         for i in range(node.children):
             j = order[i]
-            wanting = not_pruned(walk, node.child + j, active, below + j * stride)
+            wanting = not_pruned(walk, node.child + j, active, below + j * stride, nearest)
             if wanting:
                 visit(walk, node.child + j, wanting, below + j * stride)
     if walk.changed and walk.queries[0].found.hits.count != hits_before:

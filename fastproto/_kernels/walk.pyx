@@ -20,6 +20,7 @@ cdef struct Work:
     int64_t rule_two
     int64_t rule_three
     int64_t rule_four
+    int64_t bisector
 
 cdef struct ReachData:  # see reach.pyx
     double* keys  # by position
@@ -53,7 +54,7 @@ cdef struct Walk:
     Query* queries
     Columns columns  # the group's coordinates, beside boxes
     double* rows  # and otherwise
-    double* gaps  # for each level and child: each query's distance to it
+    double* gaps  # each query's distance to the root, then by level: the nearest child, and each
     int32_t* words  # the group's codes
     Hits spare
     Work work

@@ -18,9 +18,8 @@ cdef class Walker:
         self.aim(goal, k)
         walk.queries = <Query*>self.memory.take(capacity * sizeof(Query), 1, True)
         self.capacity = capacity
-        # A child's gaps start up to `fan` slots in, and its children's `fan` slots after that.
         walk.gaps = <double*>self.memory.take(
-            (2 * data.depth + 1) * data.fan * stride, sizeof(double), True
+            (1 + data.depth * (data.fan + 1)) * stride, sizeof(double), True
         )
         walk.columns = Columns(NULL, stride, width, F64)
         if data.bounds == BOXES:
