@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import reference
 from numpy.testing import assert_array_equal
 
@@ -13,6 +14,9 @@ import fastproto as fp
 ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
 DTYPES = ["float64", "float32", "float16", "longdouble", ">f8", ">i2", "bool"]
 DTYPES += [f"{sign}int{bits}" for sign in ("u", "") for bits in (8, 16, 32, 64)]
+
+every_metric = pytest.mark.parametrize("metric", reference.METRICS)
+narrow_and_wide = pytest.mark.parametrize("width", [3, 37])
 
 
 def assert_same(found, expected, note=""):

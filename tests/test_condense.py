@@ -4,12 +4,12 @@ import datasets
 import numpy as np
 import pytest
 import reference
+from checks import every_metric
 from numpy.testing import assert_array_equal
 
 import fastproto as fp
 
 every_method = pytest.mark.parametrize("method", ["stolp", "hart", "fcnn"])
-every_metric = pytest.mark.parametrize("metric", reference.METRICS)
 narrow_and_wide = pytest.mark.parametrize("width", [3, 21])
 
 

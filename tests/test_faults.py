@@ -9,11 +9,9 @@ import datasets
 import numpy as np
 import pytest
 import reference
-from checks import ALGORITHMS, assert_knn, assert_same, indexes, run_python
+from checks import ALGORITHMS, assert_knn, assert_same, indexes, narrow_and_wide, run_python
 
 import fastproto as fp
-
-narrow_and_wide = pytest.mark.parametrize("width", [3, 37])
 
 
 def test_timestamps_keep_their_differences():

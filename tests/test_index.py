@@ -6,12 +6,17 @@ import datasets
 import numpy as np
 import pytest
 import reference
-from checks import ALGORITHMS, DTYPES, assert_knn, assert_same, indexes
+from checks import (
+    ALGORITHMS,
+    DTYPES,
+    assert_knn,
+    assert_same,
+    every_metric,
+    indexes,
+    narrow_and_wide,
+)
 
 import fastproto as fp
-
-every_metric = pytest.mark.parametrize("metric", reference.METRICS)
-narrow_and_wide = pytest.mark.parametrize("width", [3, 37])
 
 
 @every_metric

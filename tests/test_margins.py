@@ -8,7 +8,7 @@ import datasets
 import numpy as np
 import pytest
 import reference
-from checks import assert_knn, assert_radius
+from checks import assert_knn, assert_radius, every_metric
 from numpy.testing import assert_array_equal
 
 import fastproto as fp
@@ -78,7 +78,6 @@ def attack(shape, metric, seed):
     return both[:ROWS], both[ROWS:]
 
 
-every_metric = pytest.mark.parametrize("metric", reference.METRICS)
 every_shape = pytest.mark.parametrize("shape", SHAPES)
 
 

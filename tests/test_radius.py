@@ -2,12 +2,9 @@ import datasets
 import numpy as np
 import pytest
 import reference
-from checks import assert_radius, assert_same
+from checks import assert_radius, assert_same, every_metric, narrow_and_wide
 
 import fastproto as fp
-
-every_metric = pytest.mark.parametrize("metric", reference.METRICS)
-narrow_and_wide = pytest.mark.parametrize("width", [3, 37])
 
 
 @every_metric
