@@ -101,14 +101,17 @@ class RowSampler(BaseSampler):
         classes = Classes(y)
         # Twice each, or so many distinct labels would be taken for a regression target.
         check_classification_targets(np.repeat(classes.labels, 2))
+        self._fit_rows(X, classes)
+        return take(X, self.sample_indices_), take(y, self.sample_indices_)
+
+    def _fit_rows(self, X: Any, classes: Classes) -> None:
         strategy, kind = self.sampling_strategy, self._sampling_type
         if isinstance(strategy, str) and kind != "bypass":
             targets = classes.labels[named_targets(strategy, classes.counts, kind)]
             self.sampling_strategy_ = OrderedDict.fromkeys(targets, classes.counts.min())
         else:
-            self.sampling_strategy_ = check_sampling_strategy(strategy, y, kind)
+            self.sampling_strategy_ = check_sampling_strategy(strategy, classes.y, kind)
         self.sample_indices_ = self._choose_rows(X, classes)
-        return take(X, self.sample_indices_), take(y, self.sample_indices_)
 
     def _like(self, given: Any, kept: Any) -> Any:
         if hasattr(given, "iloc"):

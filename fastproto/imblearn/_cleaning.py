@@ -1,5 +1,6 @@
 """Samplers that drop rows at the classes' borders and keep the others in their order."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -21,12 +22,15 @@ def outside_links(X: Any, codes: np.ndarray, targets: np.ndarray, n_jobs: int | 
     searcher = make_searcher(1, n_jobs).fit(X)
     # Every link has an end outside the largest class, which in imbalanced data is few rows.
     rows = np.flatnonzero(codes != np.bincount(codes).argmax())
-    nearest = other_neighbours(searcher, X, rows, 1)[:, 0]
-    foreign = codes[nearest] != codes[rows]
-    rows, nearest = rows[foreign], nearest[foreign]
-    mutual = other_neighbours(searcher, X, nearest, 1)[:, 0] == rows
+    nearest = np.full(len(codes), -1)
+    nearest[rows] = other_neighbours(searcher, X, rows, 1)[:, 0]
+    ends = rows[codes[nearest[rows]] != codes[rows]]
+    partners = nearest[ends]
+    unsearched = np.unique(partners[nearest[partners] < 0])
+    nearest[unsearched] = other_neighbours(searcher, X, unsearched, 1)[:, 0]
+    mutual = nearest[partners] == ends
     linked = np.zeros(len(codes), dtype=bool)
-    linked[rows[mutual]] = linked[nearest[mutual]] = True
+    linked[ends[mutual]] = linked[partners[mutual]] = True
     return np.flatnonzero(~(linked & targets[codes]))
 
 
@@ -53,16 +57,24 @@ class NeighbourhoodCleaningRule(RowSampler, under_sampling.NeighbourhoodCleaning
 
     def _choose_rows(self, X: Any, classes: Classes) -> np.ndarray:
         self._validate_estimator()
-        self.edited_nearest_neighbours_.fit_resample(X, classes.y)
+        editor = self.edited_nearest_neighbours_
+        if self.edited_nearest_neighbours is None and isinstance(self.n_neighbors, Integral):
+            # Both steps are then plain Euclidean searches of X, so they share one index.
+            editor._fit_rows(X, classes)
+            self.nn_.fit(editor.nn_, classes.y)
+            editor.n_features_in_ = self.nn_.n_features_in_ = X.shape[1]
+        else:
+            editor.fit_resample(X, classes.y)
+            self.nn_.fit(X, classes.y)
         kept = np.zeros(X.shape[0], dtype=bool)
-        kept[self.edited_nearest_neighbours_.sample_indices_] = True
+        kept[editor.sample_indices_] = True
 
         minority = classes.members[classes.first_rarest]
         to_clean = classes.among(self.sampling_strategy_)
         to_clean &= classes.counts > len(minority) * self.threshold_cleaning
         self.classes_to_clean_ = [classes.labels[c] for c in classes.by_appearance if to_clean[c]]
 
-        predicted = self.nn_.fit(X, classes.y).predict(take(X, minority))
+        predicted = self.nn_.predict(take(X, minority))
         misclassified = minority[predicted != classes.y[minority]]
         culprits = other_neighbours(self.nn_, X, misclassified, self.nn_.n_neighbors)
         kept[culprits[to_clean[classes.codes[culprits]]]] = False
