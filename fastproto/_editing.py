@@ -2,23 +2,28 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastproto._auto import best_tree
+from fastproto._judges import Judges
 from fastproto._kernels import kernels
-from fastproto._labels import Labels, encode_labels, members_of_classes
+from fastproto._labels import Labels, encode_labels
 from fastproto._memory import Table, check_fit
+from fastproto._parallel import run_ranges
 from fastproto._progress import Crew, Progress
 from fastproto._selection import Fate, Selection, informativeness_of
 from fastproto._validation import check_choice, check_crew, check_generator, check_k, check_rows
 from fastproto._voting import Block, count_votes, nearest_in_blocks
 
 Mask = NDArray[np.bool_]
+Hands = NDArray[np.uint8]  # the part that each row was dealt to
 RowNumbers = NDArray[np.int64]
 
+KEPT = np.uint8(Fate.KEPT)  # NumPy would widen the fates to compare them with an enum
 QUIET_PASSES = 5  # in a row, which end multiedit
 
 
@@ -32,28 +37,29 @@ class Editing:
     generator: np.random.Generator
     crew: Crew
     fates: NDArray[np.uint8]
+    sizes: NDArray[np.int64]  # each class's survivors
     spared: Mask  # by class
 
     def survivors(self) -> RowNumbers:
-        return np.flatnonzero(self.fates == Fate.KEPT)
+        return np.flatnonzero(self.fates == KEPT)
 
     def drop(self, outvoted: RowNumbers) -> int:
         """End a pass, leaving alone any class that it would empty. Returns how many rows went."""
-        classes = len(self.spared)
-        sizes = np.bincount(self.codes[self.fates == Fate.KEPT], minlength=classes)
-        emptied = np.bincount(self.codes[outvoted], minlength=classes) == sizes
+        losses = np.bincount(self.codes[outvoted], minlength=len(self.sizes))
+        emptied = losses == self.sizes
+        self.sizes -= losses * ~emptied
         self.spared |= emptied
         dropped = outvoted[~emptied[self.codes[outvoted]]]
         self.fates[dropped] = Fate.NOISE
         return len(dropped)
 
-    def deal(self, rows: RowNumbers, parts: int) -> list[RowNumbers]:
-        """Shuffle the rows, and deal each class's round the parts. Each part is ascending."""
-        shuffled, hands = self.generator.permutation(len(rows)), np.zeros(len(rows), np.uint8)
-        for members in members_of_classes(self.codes[rows][shuffled]):
-            for part in range(1, parts):
-                hands[shuffled[members[part::parts]]] = part
-        return [rows[hands == part] for part in range(parts)]
+    def deal(self, rows: RowNumbers, parts: int) -> Hands:
+        """Shuffle the rows, and deal each class's round the parts. Other rows get hand `parts`."""
+        shuffled, hands = self.generator.permutation(rows), np.full(len(self.rows), parts, np.uint8)
+        turns = np.zeros(len(self.spared), np.int32)
+        task = partial(kernels.deal_hands, shuffled, self.codes, turns, parts, hands)
+        run_ranges(task, len(rows), 1, seconds_each=2e-9, grain=2**16)
+        return hands
 
     def neighbours(
         self, judged: RowNumbers, judges: RowNumbers, k: int, phase: str
@@ -63,13 +69,9 @@ class Editing:
         queries = points if judged is judges else self.rows.take(judged)
         return nearest_in_blocks(best_tree(points, self.crew), queries, k, self.crew, phase)
 
-    def outvoted(self, judged: RowNumbers, judges: RowNumbers, phase: str) -> RowNumbers:
-        """The rows that lose the vote of their k nearest in another part."""
-        votes, losers = self.codes[judges], []
-        for part, _, ids in self.neighbours(judged, judges, self.k, phase):
-            winners = count_votes(ids, votes, len(self.spared), self.crew)
-            losers.append(judged[part][winners != self.codes[judged[part]]])
-        return np.concatenate(losers)
+    def losers(self, judged: RowNumbers, voters: NDArray[np.int64]) -> RowNumbers:
+        winners = count_votes(voters, self.codes, len(self.spared), self.crew)
+        return judged[winners != self.codes[judged]]
 
     def outvoted_by_rest(
         self,
@@ -93,25 +95,25 @@ class Editing:
 
 
 def holdout(editing: Editing) -> None:
-    test, reference = editing.deal(editing.survivors(), 2)
+    hands = editing.deal(editing.survivors(), 2)
+    test, reference = np.flatnonzero(hands == 0), np.flatnonzero(hands == 1)
     check_k(editing.k, len(reference), "rows in the reference part")
-    editing.fates[reference] = Fate.REDUNDANT
-    editing.drop(editing.outvoted(test, reference, "editing"))
+    editing.fates[reference], editing.sizes = Fate.REDUNDANT, np.bincount(editing.codes[test])
+    blocks = editing.neighbours(test, reference, editing.k, "editing")
+    editing.drop(np.concatenate([editing.losers(test[b.part], reference[b.ids]) for b in blocks]))
 
 
 def multiedit(editing: Editing) -> None:
-    quiet_passes = 0
-    for number in count(1):
-        parts = editing.deal(editing.survivors(), 3)
-        if min(map(len, parts)) < editing.k:
-            return
-        losers = [
-            editing.outvoted(parts[i], parts[i - 1], f"editing, pass {number}, part {i + 1}")
-            for i in range(3)
-        ]
-        quiet_passes = 0 if editing.drop(np.concatenate(losers)) else quiet_passes + 1
-        if quiet_passes == QUIET_PASSES:
-            return
+    judges, quiet_passes = Judges(editing.rows, editing.k, editing.crew), 0
+    while quiet_passes < QUIET_PASSES:
+        editing.crew.report("editing until settled", quiet_passes, QUIET_PASSES)
+        survivors = editing.survivors()
+        hands = editing.deal(survivors, 3)
+        if np.count_nonzero(hands == 2) < editing.k:  # the last part is the smallest
+            break
+        dropped = editing.drop(editing.losers(survivors, judges.of(survivors, hands)))
+        quiet_passes = 0 if dropped else quiet_passes + 1
+    editing.crew.report("editing until settled", QUIET_PASSES, QUIET_PASSES)
 
 
 def wilson(editing: Editing) -> None:
@@ -129,7 +131,7 @@ def repeated(editing: Editing) -> None:
             losing[editing.outvoted_by_rest(stale, phase, record=neighbours)] = True
         if not editing.drop(np.flatnonzero(losing)):
             return
-        alive = editing.fates == Fate.KEPT
+        alive = editing.fates == KEPT
         if np.count_nonzero(alive) <= editing.k:
             return
         losing &= alive
@@ -205,7 +207,16 @@ def edit_rows(
     if method == "tomek" and k != 1:
         raise ValueError(f"method='tomek' looks at the one nearest neighbour, so k cannot be {k}")
     fates, spared = np.full(len(rows), Fate.KEPT, np.uint8), np.zeros(len(labels.names), bool)
-    editing = Editing(rows, labels.codes, k, check_generator(random_state), crew, fates, spared)
+    editing = Editing(
+        rows,
+        labels.codes,
+        k,
+        check_generator(random_state),
+        crew,
+        fates,
+        np.bincount(labels.codes),
+        spared,
+    )
     editor(editing)
     kept = editing.survivors()
     informativeness = informativeness_of(len(rows), len(kept), len(spared))

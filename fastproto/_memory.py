@@ -51,7 +51,7 @@ FOOTPRINTS = {
     "all_knn": EDITING,
     "tomek": EDITING,
     "holdout": EDITING,
-    "multiedit": EDITING,
+    "multiedit": EDITING._replace(least=110, most=330),
     "select": Footprint(20, 200, trees=0, scratch=2**26),
     "verify": Footprint(20, 110),
 }
@@ -97,7 +97,7 @@ class Table:
         footprint = FOOTPRINTS[job]
         copied = self.point_bytes if isinstance(self.X, np.ndarray) and not self.in_place else 0
         tree = self.point_bytes if self.width <= ALWAYS_BOXES else self.width
-        share = {"holdout": 1 / 3, "multiedit": 1 / 4}.get(job, min(1, footprint.trees))
+        share = {"holdout": 1 / 3}.get(job, min(1, footprint.trees))
         each = footprint.least + share * tree
         if footprint.distinct:
             each = max(32, each * self._distinct_share())

@@ -136,3 +136,10 @@ def test_edit_must_fit_the_call():
         fp.condense(X[1:], y[1:], edit=fp.edit(X, y))
     with pytest.raises(ValueError, match="differs from the selection's"):
         fp.condense(X, y, edit=fp.edit(X, y), metric="cosine")
+
+
+@pytest.mark.parametrize("k", [1, 3])
+def test_multiedit_when_a_rows_neighbours_hold_no_judge(k):
+    X, y = datasets.labelled("sorted", 600, 1, noise=0.3)
+    y[:200] = np.arange(3, 203)  # a class's first row is always dealt to the first part
+    assert_as_defined(X, y, "multiedit", k=k)

@@ -145,6 +145,24 @@ class GrowthState:
     def wrong_rows(self) -> tuple[_Int64s, _Floats, _Int64s]: ...
 
 def nearest_of_each(rows: _Int64s, keys: _Floats, groups: _Int64s) -> _Int64s: ...
+def deal_hands(
+    shuffled: _Int64s,
+    labels: _Int32s,
+    dealt: _Int32s,
+    parts: int,
+    hands: NDArray[np.uint8],
+    start: int,
+    stop: int,
+) -> None: ...
+def pick_judges(
+    lists: _Int32s,
+    listed: _Int64s,
+    judged: _Int64s,
+    hands: NDArray[np.uint8],
+    picks: _Int64s,
+    start: int,
+    stop: int,
+) -> None: ...
 def count_votes(
     neighbours: _Int64s,
     labels: _Int32s,
