@@ -187,7 +187,7 @@ def edit(
     """
     check_choice("method", method, EDITORS)
     crew = check_crew(n_jobs, progress)
-    table = Table.of(X, metric)
+    table = Table.of(X, metric, crew)
     check_fit(table, method, memory_limit)
     rows = check_rows(table.X, metric, crew)
     return edit_rows(rows, encode_labels(y, len(rows)), method, metric, crew, k, random_state)

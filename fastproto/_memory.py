@@ -38,22 +38,22 @@ class Footprint(NamedTuple):
     scratch: int = 0  # bytes in all, whatever the number of rows
 
 
-CONDENSING = Footprint(60, 190, distinct=True)
-EDITING = Footprint(10, 130, scratch=2**20)
+CONDENSING = Footprint(60, 170, distinct=True)
+EDITING = Footprint(10, 130)
 FOOTPRINTS = {
     "stolp": CONDENSING._replace(trees=2),
-    "stolp_pairwise": CONDENSING._replace(trees=2),
+    "stolp_pairwise": CONDENSING._replace(most=400, trees=3),
     "hart": CONDENSING,
     "fcnn": CONDENSING,
     "compact": CONDENSING._replace(most=400, trees=2),
     "wilson": EDITING,
-    "repeated": EDITING._replace(most=190),
+    "repeated": EDITING._replace(most=150),
     "all_knn": EDITING,
     "tomek": EDITING,
     "holdout": EDITING,
     "multiedit": EDITING._replace(least=110, most=330),
     "select": Footprint(20, 200, trees=0, scratch=2**26),
-    "verify": Footprint(20, 110),
+    "verify": Footprint(20, 100),
 }
 
 
@@ -68,9 +68,10 @@ class Table:
     stored_bytes: int  # of a row, as the caller holds it
     point_bytes: int  # of a row, as the kernels read it
     in_place: bool
+    threads: int
 
     @classmethod
-    def of(cls, X: Any, metric: str) -> "Table":
+    def of(cls, X: Any, metric: str, crew: Crew) -> "Table":
         check_choice("metric", metric, METRICS)
         shape = getattr(X, "shape", ())
         sliceable = len(shape) == 2 and all(isinstance(side, int) for side in shape)
@@ -81,7 +82,12 @@ class Table:
         check_shape(count, width)
         stored = first.nbytes if isinstance(first, np.ndarray) else 8 * width
         in_place = isinstance(X, np.ndarray) and np.may_share_memory(row, first)
-        return cls(X, metric, count, width, stored, row.nbytes, in_place)
+        return cls(X, metric, count, width, stored, row.nbytes, in_place, crew.threads)
+
+    @property
+    def thread_bytes(self) -> int:
+        """One thread's scratch memory."""
+        return 2**19 + 1500 * self.width
 
     def most_bytes(self, job: str, indexed: int | None = None) -> int:
         """The job's peak on unkind data. It builds trees over `indexed` rows, by default all."""
@@ -90,7 +96,8 @@ class Table:
         boxes = self.width * (8 if self.metric == "cosine" else self.point_bytes // self.width)
         tree = max(boxes, 4 * self.width) if self.width <= WIDEST_COPY else self.width * 5 // 4
         trees = footprint.trees * tree * (self.count if indexed is None else indexed)
-        return footprint.scratch + (footprint.most + copied) * self.count + trees
+        scratch = self.thread_bytes * min(self.threads, self.count / 128) + footprint.scratch
+        return int(scratch) + (footprint.most + copied) * self.count + trees
 
     def least_bytes(self, job: str) -> int:
         """What the job needs whatever the data's shape in space."""

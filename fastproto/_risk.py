@@ -66,7 +66,10 @@ def risk_ratios(
     find_allies(rows, codes, crew, allies)
     enemies = Nearest.resumed(checkpoint, Series.ENEMIES, len(rows))
     find_enemies(rows, codes, tree, crew, enemies)
-    return risk_ratio(lengths_of(rows, allies.keys), lengths_of(rows, enemies.keys))
+    for start in range(0, len(rows), 2**16):  # in place, and in cache
+        ally, enemy = (found.keys[start : start + 2**16] for found in (allies, enemies))
+        ally[:] = risk_ratio(lengths_of(rows, ally), lengths_of(rows, enemy))
+    return allies.keys
 
 
 def lengths_of(rows: "kernels.Rows", keys: NDArray[np.float64]) -> NDArray[np.float64]:

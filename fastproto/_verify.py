@@ -32,7 +32,7 @@ def verify(
     array([1])
     """
     crew, metric = check_crew(n_jobs, progress), metric_for(selection, metric)
-    table = Table.of(X, metric)
+    table = Table.of(X, metric, crew)
     kept = selected_rows(selection, table.count)
     if limit := streaming_limit(table, "verify", memory_limit, indexed=len(kept)):
         with stream(table, y, crew, limit) as chunks:

@@ -15,6 +15,7 @@ import reference
 import fastproto as fp
 from fastproto import _memory
 from fastproto._chunked import duplicates
+from fastproto._progress import Crew
 from fastproto._validation import check_bytes
 
 METRICS = ["euclidean", "cosine", "manhattan", "chebyshev"]
@@ -269,7 +270,7 @@ def test_mapped_rows_past_32_bit_offsets_are_read_in_place(tmp_path, dtype):
     X = datasets.as_dtype(X, dtype)
     far = np.memmap(tmp_path / "X", dtype, "w+", shape=(len(X), 2**25 // X.itemsize))[:, :40]
     far[:] = X
-    assert _memory.Table.of(far, "euclidean").in_place
+    assert _memory.Table.of(far, "euclidean", Crew()).in_place
     calls = [lambda X, m=m: fp.condense(X, y, method=m) for m in ("stolp", "hart", "fcnn")]
     calls += [lambda X, m=m: fp.edit(X, y, method=m) for m in EDITORS]
     calls += [lambda X: fp.select(X, y, 20), lambda X: streamed(X, y, 40_000)]

@@ -43,7 +43,7 @@ def select(
     if random_state is not None:
         random_state = check_integer("random_state", random_state, 0)
     crew = check_crew(n_jobs, progress)
-    table = Table.of(X, metric)
+    table = Table.of(X, metric, crew)
     check_fit(table, "select", memory_limit)
     rows = check_rows(table.X, metric, crew)
     labels = encode_labels(y, len(rows))

@@ -77,11 +77,12 @@ class Mailbox:
 
 class Stream(Chunks):
     def __init__(self, table: Table, y: Any, crew: Crew, limit: int, file: IO[bytes]) -> None:
-        # Half the limit is for a chunk, and a quarter for what a step gathers.
+        # Half the limit is for a chunk, a quarter for what a step gathers, and one for threads.
         label_bytes = 3 * getattr(getattr(y, "dtype", None), "itemsize", 8)
         row_bytes = WORKING_BYTES + label_bytes + table.stored_bytes + 3 * table.point_bytes
         _check_limit(limit, table.count, row_bytes)
         size = max(1, min(MOST_ROWS, min(MOST_BYTES, limit // 2) // row_bytes))
+        crew = Crew(max(1, min(crew.threads, limit // 4 // table.thread_bytes)), crew.progress)
         super().__init__(even_bounds(table.count, -(-table.count // size)), table.metric, crew)
         self.room, self.point_bytes = min(MOST_BYTES, limit // 4), table.point_bytes
         self._X, self._y = table.X, y

@@ -83,7 +83,7 @@ def condense(
         check_choice("edit", edit, EDITORS)
     metric = metric_for(start, metric)
     crew = check_crew(n_jobs, progress)
-    table = Table.of(X, metric)
+    table = Table.of(X, metric, crew)
     start = start_rows(start, table.count)
     job = describe_job(method, metric, edit, prune, start, max_risk, tolerance)
     if isinstance(edit, str):

@@ -38,8 +38,17 @@ class Problem:
         """The first row in the queue of each unseeded class, in class order."""
         unseeded = self.unseeded()
         places = np.full(len(unseeded), len(queue))
-        np.minimum.at(places, self.codes[queue], np.arange(len(queue)))
+        for start in range(0, len(queue), 2**16):
+            codes = self.codes[queue[start : start + 2**16]]
+            np.minimum.at(places, codes, np.arange(start, start + len(codes)))
+            if (places[unseeded] < len(queue)).all():
+                break
         return queue[places[unseeded]]
+
+
+def _casts_shadows(tree: "kernels.Tree") -> bool:
+    summed = tree.rows is not None and tree.rows.metric != kernels.Metric.CHEBYSHEV
+    return summed and tree.bounds == kernels.Bounds.BOXES and tree.width <= kernels.SHADOW_WIDTH
 
 
 class Growth:
@@ -55,6 +64,7 @@ class Growth:
     ) -> None:
         self.problem, self.crew = problem, problem.crew
         self.state = kernels.GrowthState(tree, problem.codes, queue)
+        self._add = kernels.Shadows(self.state).add if _casts_shadows(tree) else self.state.add
         self.prototypes: list[int] = []
         self._allowed = problem.tolerance * len(tree)
         self._batched = tree.coded and len(tree) * tree.width > 2**17
@@ -94,7 +104,7 @@ class Growth:
         if self._batched:
             self.state.add_found(row, *self._hits.pop(row))
         else:
-            self.state.add(row)
+            self._add(row)
         self.prototypes.append(row)
         if self.crew.progress is not None and len(self.prototypes) % 16 == 0:
             left = self.state.misclassified

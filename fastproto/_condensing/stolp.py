@@ -55,11 +55,17 @@ def grow_by_risk(
 
 def riskiest_first(risks: NDArray[np.float64]) -> NDArray[np.int64]:
     """The rows by falling risk, then by number."""
-    # NumPy's unstable sort is vectorised, so sorting twice beats one stable sort.
-    order = np.argsort(-risks)
-    ranks = np.zeros(len(order), np.int64)
-    ranked = risks[order]
-    np.cumsum(ranked[1:] != ranked[:-1], out=ranks[1:])
-    if ranks[-1] + 1 == len(order):
-        return order
-    return np.sort(ranks << 32 | order) & (2**32 - 1)
+    # Sorting integers is several times faster than argsort. Each holds a risk's leading bits above
+    # its row, so only the rows that share those bits can be left out of order.
+    low = 2 ** len(risks).bit_length() - 1
+    packed = ~risks.view(np.int64)
+    packed &= ~low
+    packed |= np.arange(len(risks))
+    packed.sort()
+    shared = np.zeros(len(risks) + 1, bool)
+    shared[1:-1] = (packed[1:] ^ packed[:-1]) <= low
+    doubtful = np.flatnonzero(shared[1:] | shared[:-1])
+    packed &= low
+    rows = packed[doubtful]
+    packed[doubtful] = rows[np.argsort(-risks[rows], kind="stable")]
+    return packed
