@@ -85,6 +85,11 @@ class Table:
         return cls(X, metric, count, width, stored, row.nbytes, in_place, crew.threads)
 
     @property
+    def seen_bytes(self) -> int:
+        """Of a copy of a row as the metric sees it."""
+        return 8 * self.width if self.metric == "cosine" else self.point_bytes
+
+    @property
     def thread_bytes(self) -> int:
         """One thread's scratch memory."""
         return 2**19 + 1500 * self.width
@@ -93,8 +98,8 @@ class Table:
         """The job's peak on unkind data. It builds trees over `indexed` rows, by default all."""
         footprint = FOOTPRINTS[job]
         copied = 0 if self.in_place else self.stored_bytes + self.point_bytes
-        boxes = self.width * (8 if self.metric == "cosine" else self.point_bytes // self.width)
-        tree = max(boxes, 4 * self.width) if self.width <= WIDEST_COPY else self.width * 5 // 4
+        boxes = max(self.seen_bytes, 4 * self.width)
+        tree = boxes if self.width <= WIDEST_COPY else self.width * 5 // 4
         trees = footprint.trees * tree * (self.count if indexed is None else indexed)
         scratch = self.thread_bytes * min(self.threads, self.count / 128) + footprint.scratch
         return int(scratch) + (footprint.most + copied) * self.count + trees

@@ -10,9 +10,9 @@ from fastproto._kernels import kernels
 
 
 @pytest.mark.parametrize("kind", [*datasets.KINDS, "grid"])
-@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan", "chebyshev"])
 def test_shadows_change_nothing(monkeypatch, kind, metric):
-    for width in (1, 2, 4):
+    for width in (1, 2, 5):
         X, y = datasets.labelled(kind.replace("grid", "uniform"), 3000, width, noise=0.01)
         if kind == "grid":  # many rows lie exactly on a bisector
             X = np.ceil(X * 3000 ** (1 / width))

@@ -62,7 +62,7 @@ def test_streamed_fcnn_is_the_definition(kind, width):
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("kind, width", [("lattice", 6), ("clustered", 3), ("clustered", 40)])
-def test_every_metric_with_many_cells(metric, kind, width):
+def test_every_metric_with_deep_trees(metric, kind, width):
     X, y = datasets.labelled(kind, 2500, width, noise=0.01)
     ours = streamed(X, y, "400kB", metric=metric)
     assert_same(ours, fp.condense(X, y, method="fcnn", metric=metric))

@@ -45,6 +45,12 @@ class Chunk:
         norms = self.state["norms"] if self.metric == "cosine" else None
         return kernels.Rows(self.array, METRICS[self.metric], norms)
 
+    def points(self, places: NDArray[np.integer]) -> NDArray:
+        """A copy of some rows as the metric sees them, in their own type unless it scales them."""
+        if self.metric == "cosine":
+            return self.rows.take(places).read(0, len(places))
+        return self.array[places]
+
 
 class Chunks(ABC):
     """Runs tasks on the chunks of one data set. A task's first argument is the chunk.

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastproto._chunked.chunk import Chunk, Chunks
+from fastproto._kernels import kernels
 from fastproto._progress import Crew
 from fastproto._selection import Fate
 from fastproto._standing import elect_standing, first_equal_rows, hash_rows
-from fastproto._validation import check_rows
 
 HASH_BYTES = 32  # of memory for each hash in a bucket
 BALLOT_BYTES = 200  # likewise, besides two copies of its coordinates
@@ -25,7 +25,6 @@ class Ballots(NamedTuple):
     codes: NDArray[np.int32]
     votes: NDArray[np.int64]
     points: NDArray
-    metric: str
 
 
 class Verdicts(NamedTuple):
@@ -124,16 +123,16 @@ def _send_ballots(chunk: Chunk, buckets: int) -> list[Ballots]:
     places, codes = np.flatnonzero(votes), chunk.state["codes"]
     dealt = (places[some] for some in _deal(_hashes(chunk, places), buckets))
     return [
-        Ballots(chunk.offset + some, codes[some], votes[some], chunk.array[some], chunk.metric)
+        Ballots(chunk.offset + some, codes[some], votes[some], chunk.points(some))
         for some in dealt
     ]
 
 
 def _elect(pieces: list[Ballots]) -> list[Verdicts]:
-    rows, codes, votes, points = map(np.concatenate, zip(*(p[:4] for p in pieces), strict=True))
+    rows, codes, votes, points = map(np.concatenate, zip(*pieces, strict=True))
     winners = np.empty(0, np.int64)
     if len(rows):
-        seen = check_rows(points, pieces[0].metric, Crew())
+        seen = kernels.Rows(points, kernels.Metric.EUCLIDEAN)
         winners = elect_standing(first_equal_rows(seen, Crew()), codes, votes)
     cuts = np.cumsum([len(piece.rows) for piece in pieces])[:-1]
     columns = (np.split(column, cuts) for column in (rows, rows[winners], codes != codes[winners]))

@@ -16,7 +16,7 @@ from fastproto._chunked.nearest import (
     Prototypes,
     batch_size,
     fetch_prototypes,
-    make_cells,
+    follow,
     offer,
     points_at,
     wrong_positions,
@@ -212,7 +212,7 @@ def _central_rows(chunk: Chunk, means: dict[int, NDArray]) -> tuple[int, Candida
 
 
 def _follow_standing(chunk: Chunk) -> None:
-    make_cells(chunk, standing_places(chunk))
+    follow(chunk, standing_places(chunk))
 
 
 def _fingerprint(chunk: Chunk) -> int:

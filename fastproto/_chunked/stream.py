@@ -3,11 +3,12 @@
 import errno
 import math
 import mmap
+import os
 import pickle
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,40 +19,57 @@ from fastproto._progress import Crew
 from fastproto._validation import check_label_array, check_label_shape
 
 WORKING_BYTES = 280  # the most that any task holds for a row, besides its coordinates and label
-CHUNK_BYTES = 4096  # that each chunk costs for as long as the job runs
+CHUNK_BYTES = 6000  # that each chunk costs for as long as the job runs
 MOST_ROWS = 2**20  # in a chunk, so that no step keeps Ctrl-C waiting
 MOST_BYTES = 2**28  # likewise, for a chunk or whatever a step gathers
 
 
-class FileState:
-    """Arrays in a file. Each is mapped on request, so it leaves memory when the task drops it."""
+class Extent(NamedTuple):
+    run: int
+    offset: int
+    dtype: np.dtype
+    shape: tuple[int, ...]
 
-    __slots__ = ("_file", "_layout")
+
+class FileState:
+    """Arrays in a file, mapped on request. Those written one after another share a mapping."""
+
+    __slots__ = ("_ends", "_file", "_layout", "_maps")
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._layout: dict[str, tuple[int, np.dtype, tuple[int, ...]]] = {}
+        self._layout: dict[str, Extent] = {}
+        self._ends: dict[int, int] = {}  # of each run, by its start
+        self._maps: dict[int, mmap.mmap] = {}
 
     def __contains__(self, name: str) -> bool:
         return name in self._layout
 
     def __getitem__(self, name: str) -> NDArray:
-        offset, dtype, shape = self._layout[name]
-        size, skip = math.prod(shape) * dtype.itemsize, offset % mmap.ALLOCATIONGRANULARITY
-        if not size:
+        run, offset, dtype, shape = self._layout[name]
+        if not all(shape):
             return np.empty(shape, dtype)
-        pages = mmap.mmap(self._file.fileno(), skip + size, offset=offset - skip)
-        return np.ndarray(shape, dtype, pages, skip)
+        if run not in self._maps:
+            self._maps[run] = mmap.mmap(self._file.fileno(), self._ends[run] - run, offset=run)
+        return np.ndarray(shape, dtype, self._maps[run], offset - run)
 
     def __setitem__(self, name: str, array: NDArray) -> None:
-        if name in self and self._layout[name][1:] == (array.dtype, array.shape):
-            self._file.seek(self._layout[name][0])
-        else:
-            self._file.seek(-self._file.seek(0, 2) % 64, 1)
-        self._layout[name] = (self._file.tell(), array.dtype, array.shape)
+        if name not in self or self._layout[name][2:] != (array.dtype, array.shape):
+            end = self._file.seek(0, os.SEEK_END)
+            offset, page = end + -end % 64, end - end % mmap.ALLOCATIONGRANULARITY
+            run = next((run for run in self._ends if self._ends[run] == end), page)
+            self._layout[name] = Extent(run, offset, array.dtype, array.shape)
+            if array.size:
+                self._ends[run] = offset + array.nbytes
+                self._maps.pop(run, None)
+        self._file.seek(self._layout[name].offset)
         # Written, not mapped: a full disk is then an error, where a mapping would be a crash.
-        self._file.write(array.reshape(-1).view(np.uint8).data)
+        self._file.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
         self._file.flush()
+
+    def release(self) -> None:
+        """Each mapping leaves memory with its last array."""
+        self._maps.clear()
 
 
 class Mailbox:
@@ -79,12 +97,12 @@ class Stream(Chunks):
     def __init__(self, table: Table, y: Any, crew: Crew, limit: int, file: IO[bytes]) -> None:
         # Half the limit is for a chunk, a quarter for what a step gathers, and one for threads.
         label_bytes = 3 * getattr(getattr(y, "dtype", None), "itemsize", 8)
-        row_bytes = WORKING_BYTES + label_bytes + table.stored_bytes + 3 * table.point_bytes
+        row_bytes = WORKING_BYTES + label_bytes + table.stored_bytes + 3 * table.seen_bytes
         _check_limit(limit, table.count, row_bytes)
         size = max(1, min(MOST_ROWS, min(MOST_BYTES, limit // 2) // row_bytes))
         crew = Crew(max(1, min(crew.threads, limit // 4 // table.thread_bytes)), crew.progress)
         super().__init__(even_bounds(table.count, -(-table.count // size)), table.metric, crew)
-        self.room, self.point_bytes = min(MOST_BYTES, limit // 4), table.point_bytes
+        self.room, self.point_bytes = min(MOST_BYTES, limit // 4), table.seen_bytes
         self._X, self._y = table.X, y
         self._states = [FileState(file) for _ in self.bounds[1:]]
 
@@ -144,6 +162,7 @@ class Stream(Chunks):
         answer = task(
             Chunk(start, stop - start, rows, labels, self.metric, self.crew.quiet, state), *args
         )
+        state.release()
         for part in opened:
             _unmap(part)
         return answer

@@ -11,7 +11,7 @@ from fastproto._chunked.nearest import (
     Prototypes,
     batch_size,
     fetch_prototypes,
-    make_cells,
+    follow,
     offer,
     wrong_positions,
 )
@@ -47,7 +47,7 @@ def _misclassified_by(chunk: Chunk, prototypes: Prototypes) -> NDArray[np.int64]
 
 
 def _follow_all(chunk: Chunk) -> None:
-    make_cells(chunk, np.arange(chunk.count))
+    follow(chunk, np.arange(chunk.count))
 
 
 def _misclassified_so_far(chunk: Chunk) -> NDArray[np.int64]:

@@ -46,11 +46,6 @@ class Problem:
         return queue[places[unseeded]]
 
 
-def _casts_shadows(tree: "kernels.Tree") -> bool:
-    summed = tree.rows is not None and tree.rows.metric != kernels.Metric.CHEBYSHEV
-    return summed and tree.bounds == kernels.Bounds.BOXES and tree.width <= kernels.SHADOW_WIDTH
-
-
 class Growth:
     """Prototypes, and each row's nearest. `queue` orders the rows for `next_misclassified`.
 
@@ -64,7 +59,8 @@ class Growth:
     ) -> None:
         self.problem, self.crew = problem, problem.crew
         self.state = kernels.GrowthState(tree, problem.codes, queue)
-        self._add = kernels.Shadows(self.state).add if _casts_shadows(tree) else self.state.add
+        narrow = tree.bounds == kernels.Bounds.BOXES and tree.width <= kernels.SHADOW_WIDTH
+        self._add = kernels.GrowthShadows(self.state).add if narrow else self.state.add
         self.prototypes: list[int] = []
         self._allowed = problem.tolerance * len(tree)
         self._batched = tree.coded and len(tree) * tree.width > 2**17
