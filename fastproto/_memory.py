@@ -28,7 +28,7 @@ SURELY_FITS = 2**27  # below this, the machine is not asked
 class Footprint(NamedTuple):
     """A job's peak, in bytes a row, besides its trees' copies of the coordinates.
 
-    `bench/test_large.py` checks that what each job allocates lies between the two.
+    Both come from measuring data of many shapes: `least` is below them all, and `most` above.
     """
 
     least: int

@@ -123,8 +123,7 @@ def _send_ballots(chunk: Chunk, buckets: int) -> list[Ballots]:
     places, codes = np.flatnonzero(votes), chunk.state["codes"]
     dealt = (places[some] for some in _deal(_hashes(chunk, places), buckets))
     return [
-        Ballots(chunk.offset + some, codes[some], votes[some], chunk.points(some))
-        for some in dealt
+        Ballots(chunk.offset + some, codes[some], votes[some], chunk.points(some)) for some in dealt
     ]
 
 

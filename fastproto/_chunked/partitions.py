@@ -68,7 +68,9 @@ def spread(X: Any, y: Any, metric: str, crew: Crew, client: Client | None) -> It
     homes = [
         worker for i in range(max(threads.values())) for worker in threads if i < threads[worker]
     ]
-    point_bytes = width * (X.dtype.itemsize if isinstance(X, da.Array) and metric != 'cosine' else 8)
+    point_bytes = width * (
+        X.dtype.itemsize if isinstance(X, da.Array) and metric != "cosine" else 8
+    )
     each = -(-count * (point_bytes + STATE_BYTES) // (CHUNK_BYTES * len(homes)))
     bounds = even_bounds(count, each * len(homes))
     with closing(Cluster(client, homes, bounds, load, point_bytes, metric, crew)) as chunks:
