@@ -51,7 +51,7 @@ FOOTPRINTS = {
     "all_knn": EDITING,
     "tomek": EDITING,
     "holdout": EDITING,
-    "multiedit": EDITING._replace(least=110, most=330),
+    "multiedit": EDITING._replace(least=110, most=330, scratch=2**25),
     "select": Footprint(20, 200, trees=0, scratch=2**26),
     "verify": Footprint(20, 100),
 }

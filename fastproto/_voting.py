@@ -28,7 +28,8 @@ def nearest_in_blocks(
     tree: "kernels.Tree", queries: "kernels.Rows", k: int, crew: Crew, phase: str
 ) -> Iterator[Block]:
     count = len(queries)
-    size = max(1, max(SMALLEST_BLOCK, WHOLE_UP_TO * count) // k)
+    # The caller holds one block while the next is found.
+    size = count if k <= WHOLE_UP_TO else max(1, max(SMALLEST_BLOCK, 2 * count) // k)
     for start in range(0, count, size):
         stop = min(count, start + size)
         some = queries if size >= count else queries.take(np.arange(start, stop))

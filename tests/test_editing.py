@@ -32,7 +32,7 @@ def test_any_metric_k_and_seed(method, metric):
 @pytest.mark.parametrize("method", reference.EDITORS)
 def test_tiny_sets_and_blocks(method, monkeypatch):
     monkeypatch.setattr(_voting, "SMALLEST_BLOCK", 1)
-    monkeypatch.setattr(_voting, "WHOLE_UP_TO", 1)
+    monkeypatch.setattr(_voting, "WHOLE_UP_TO", 0)
     for seed in range(40):
         rng = np.random.default_rng(seed)
         y = rng.permutation(np.r_[0, 0, 1, rng.integers(4, size=1 + seed // 2)])

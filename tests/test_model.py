@@ -50,7 +50,7 @@ def defined_predictions(X, y, kept, Q, k, reject, metric):
 @pytest.mark.parametrize(("kind", "width"), [("lattice", 4), ("uniform", 2), ("clustered", 20)])
 def test_predictions_equal_the_definition(reject, metric, kind, width, monkeypatch):
     monkeypatch.setattr(_voting, "SMALLEST_BLOCK", 1)
-    monkeypatch.setattr(_voting, "WHOLE_UP_TO", 1)
+    monkeypatch.setattr(_voting, "WHOLE_UP_TO", 0)
     X, y = datasets.labelled(kind, 500, width, noise=0)
     y[:3], y[3:12] = [3, 3, 4], 5
     rng = np.random.default_rng(0)
