@@ -105,6 +105,23 @@ def test_classifier(y, weights):
         assert_same(mine.predict_proba(queries), theirs.predict_proba(queries))
 
 
+@pytest.mark.parametrize("names", [["ba", "ab", "b", "é", ""], ["one", "two", "3", "four", "5"]])
+@pytest.mark.parametrize(
+    "container", [np.array, list, pd.Series, pd.Categorical, lambda y: y[::-1]]
+)
+def test_text_labels(names, container):
+    mine, theirs = both("KNeighborsClassifier", X, container(np.array(names)[Y]))
+    assert_array_equal(mine.classes_, theirs.classes_, strict=True)
+    assert_array_equal(mine.predict(Q), theirs.predict(Q), strict=True)
+
+
+@pytest.mark.parametrize("label", [np.nan, 1.5])
+def test_bad_labels_get_the_parents_errors(label):
+    y = np.array([label] + ["a"] * (len(X) - 1), dtype=object)
+    with pytest.raises(ValueError, match=r"NaN|Unknown label type"):
+        ours.KNeighborsClassifier().fit(X, y)
+
+
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
 def test_classifier_with_more_classes_and_queries_than_one_tally_holds(weights):
     X, y = datasets.labelled("uniform", 3000, 1, classes=300)

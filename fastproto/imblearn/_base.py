@@ -19,6 +19,7 @@ from sklearn.utils.validation import validate_data
 
 from fastproto.sklearn import KNeighborsClassifier, NearestNeighbors
 from fastproto.sklearn._methods import index_of
+from fastproto.sklearn._voting import number_labels
 
 
 class Classes:
@@ -26,9 +27,8 @@ class Classes:
 
     def __init__(self, y: np.ndarray) -> None:
         self.y = y
-        self.labels, codes, self.counts = np.unique(y, return_inverse=True, return_counts=True)
-        # Narrow codes are quicker to gather, and are sorted by radix.
-        self.codes = codes.astype(np.min_scalar_type(len(self.labels)))
+        self.labels, self.codes = number_labels(y)
+        self.counts = np.bincount(self.codes)
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -6,10 +6,12 @@ refuses goes to the stock method, which either answers or raises its usual error
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
+from sklearn.base import is_classifier
 from sklearn.neighbors import VALID_METRICS, BallTree, KDTree, KNeighborsClassifier
 from sklearn.neighbors._base import (
     KNeighborsMixin,
@@ -22,7 +24,7 @@ from sklearn.utils.validation import validate_data
 
 from fastproto import Index, Neighbours
 from fastproto.sklearn._search import Search, engine_metric, log_fallback, ragged
-from fastproto.sklearn._voting import tally, winners
+from fastproto.sklearn._voting import number_labels, tally, winners
 
 _stock_fit = NeighborsBase._fit
 _stock_kneighbors = KNeighborsMixin.kneighbors
@@ -46,6 +48,24 @@ def _stock_fit_method(estimator: Any, metric: str) -> str:
     k = estimator.n_neighbors
     brute = metric == "cosine" or columns > 15 or (k is not None and k >= rows // 2)
     return "brute" if brute else "kd_tree"
+
+
+def _fit_without_tree(estimator: Any, X: Any, y: Any) -> None:
+    """As brute force, the stock method checks the input and sets attributes, but builds nothing."""
+    # It also sorts the labels three times, which for text takes longer than our search.
+    names = None
+    if is_classifier(estimator) and (text := np.asarray(y)).ndim == 1 and text.dtype.kind in "OU":
+        with suppress(TypeError, ValueError):  # the stock method explains what is wrong
+            labels, numbers = number_labels(text)
+            if isinstance(labels[0], str):
+                names, y = labels, numbers
+    algorithm, estimator.algorithm = estimator.algorithm, "brute"
+    try:
+        _stock_fit(estimator, X, y)
+    finally:
+        estimator.algorithm = algorithm
+    if names is not None:
+        estimator.classes_ = names
 
 
 def _as_queries(estimator: Any, X: Any) -> np.ndarray:
@@ -120,7 +140,6 @@ class Fitting:
         return getattr(self._tree, "backend_", "sklearn")
 
     def _fit(self: Any, X: Any, y: Any = None) -> Any:
-        algorithm = self.algorithm
         metric = engine_metric(self.metric, self.p, self.metric_params)
         if isinstance(X, NeighborsBase | BallTree | KDTree):
             _stock_fit(self, X, y)
@@ -128,20 +147,14 @@ class Fitting:
             if self._fit_method == "brute" and getattr(index_of(self), "metric", None) != metric:
                 self._tree = None
             return self
-        if metric is None or self.metric not in VALID_METRICS.get(algorithm, [self.metric]):
+        if metric is None or self.metric not in VALID_METRICS.get(self.algorithm, [self.metric]):
             log_fallback(self, f"the engine lacks metric={self.metric!r} with these parameters")
             return _stock_fit(self, X, y)
         if issparse(X):
             log_fallback(self, "the input is sparse")
             return _stock_fit(self, X, y)
 
-        # As brute force, the stock method checks the input and sets every attribute, but
-        # builds no tree.
-        self.algorithm = "brute"
-        try:
-            _stock_fit(self, X, y)
-        finally:
-            self.algorithm = algorithm
+        _fit_without_tree(self, X, y)
         try:
             self._tree = Search(self._fit_X, metric, self.n_jobs)
         except (TypeError, ValueError) as refusal:

@@ -1,9 +1,20 @@
-"""Votes among neighbours by scikit-learn's rule: a tie goes to the smallest label."""
+"""Labels and votes by scikit-learn's rules: classes are sorted, and a tie goes to the first."""
 
 import numpy as np
 
+from fastproto._labels import number_by_appearance
+
 # A tally has a cell for each query and class, so it is made for this many cells at a time.
 _TALLY_CELLS = 1 << 18
+
+
+def number_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted labels, and each row's number among them, without sorting the rows."""
+    short_text = y.dtype.kind == "U" and y.itemsize in (4, 8)
+    numbers, firsts = number_by_appearance(y.view(f"i{y.itemsize}") if short_text else y)
+    labels, ranks = np.unique(y[firsts], return_inverse=True)
+    # Narrow numbers are quicker to gather, and are sorted by radix.
+    return labels, ranks.astype(np.min_scalar_type(len(labels)))[numbers]
 
 
 def tally(votes: np.ndarray, n_classes: int, weights: np.ndarray | None = None) -> np.ndarray:
