@@ -20,7 +20,7 @@ from fastproto._progress import Crew
 from fastproto._search import search_nearest
 
 ALLY, FOE = 0, 1
-PIECE = 2**20  # the most hits that one search returns, which bounds its memory and its time
+PIECE = 2**19  # the most hits that one search returns, which bounds its memory and its time
 
 
 class Curve(NamedTuple):
@@ -58,7 +58,7 @@ class Canvass:
         self._pieces: list[tuple[int, NDArray[np.int32]]] = []
         count = len(electorate.voters)
         # Keys, by side and voter. `last` is infinite where there are fewer than `depth`.
-        self.first, self.last = np.empty((2, count)), np.empty((2, count))
+        self.first, self.last = np.full((2, 2, count), np.inf)
         self._link(prototypes, depth, None)
 
     def margins(self) -> NDArray[np.int32]:
@@ -69,13 +69,16 @@ class Canvass:
         """Link each voter to the `most` nearest candidates a side that could change its score."""
         with np.errstate(over="ignore"):
             limits = np.minimum(self.last, self.last[::-1] * curve.ratio)
+            # A voter that any of its allies would leave safe has no use for more.
+            limits[ALLY, self.last[ALLY] * curve.ratio < self.first[FOE]] = 0
         self._link(candidates, most, limits)
 
-    def contest(self, curve: Curve, fewest: NDArray[np.int64]) -> "kernels.Contest":
-        """Uses up the links."""
+    def contest(self, curve: Curve, fewest: NDArray[np.int64], pinned: int = 0) -> "kernels.Contest":
+        """Uses up the links. The first `pinned` members stay, besides each class's `fewest`."""
         electorate, levels = self.electorate, kernels.levels_of(self.last)
         horizons = np.minimum(levels[FOE], levels[ALLY] + curve.band)
         labels = electorate.codes[self.members]
+        labels[:pinned], fewest = len(fewest), np.append(fewest, pinned)  # a class of their own
         contest = kernels.Contest(horizons, electorate.weights, labels, self.size, fewest)
         for piece in self._pieces:
             contest.count(*piece)

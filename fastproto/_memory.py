@@ -45,14 +45,14 @@ FOOTPRINTS = {
     "stolp_pairwise": CONDENSING._replace(most=400, trees=3),
     "hart": CONDENSING,
     "fcnn": CONDENSING,
-    "compact": CONDENSING._replace(most=400, trees=2),
+    "compact": CONDENSING._replace(most=1900, trees=2, scratch=2**24),
     "wilson": EDITING,
     "repeated": EDITING._replace(most=150),
     "all_knn": EDITING,
     "tomek": EDITING,
     "holdout": EDITING,
     "multiedit": EDITING._replace(least=110, most=330, scratch=2**25),
-    "select": Footprint(20, 200, trees=0, scratch=2**26),
+    "select": Footprint(20, 1900, scratch=2**26),
     "verify": Footprint(20, 100),
 }
 

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastproto._budget.swaps import Budget, choose
+from fastproto._budget.polls import Polls
+from fastproto._budget.swaps import choose, most_useful_first
 from fastproto._labels import Labels, encode_labels
 from fastproto._memory import Table, check_fit
 from fastproto._progress import Progress
@@ -58,8 +59,10 @@ def select(
         if count >= len(fewest):
             need = f"the {fewest.sum()} rows that min_per_class={min_per_class} needs"
         raise ValueError(f"{asked} is below {need}")
-    budget = Budget(rows, labels.codes, eligible, fewest, weights, crew)
-    kept = choose(budget, min(count, len(eligible)), np.random.default_rng(random_state))
+    count, rng = min(count, len(eligible)), np.random.default_rng(random_state)
+    polls = Polls(rows, labels.codes, weights, count, crew.quiet, rng)
+    chosen = choose(polls, rng.permutation(eligible), count, fewest, crew)
+    kept = most_useful_first(polls, chosen, fewest, crew)
 
     fates = standing.fates.copy()
     fates[kept] = Fate.KEPT

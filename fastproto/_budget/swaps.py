@@ -1,92 +1,88 @@
-"""Choosing prototypes by swaps, and ordering them."""
+"""Choosing prototypes by rounds of swaps from a random start, and putting them in order."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastproto._contest import Canvass, Curve, Electorate, in_steps
-from fastproto._kernels import kernels
+from fastproto._budget.curve import curve_for
+from fastproto._budget.polls import Polls
+from fastproto._contest import Canvass, in_steps
+from fastproto._labels import members_of_classes
 from fastproto._progress import Crew
 
-ROUNDS, POOL, DEPTH, MOST, PASSES, VOTERS = 8, 8, 3, 32, 2, 128
-TAU = 0.05
+DEPTH = 3  # the prototypes that a voter knows on each side; with 2, accuracy fell half a point
+PASSES = 2  # over a round's candidates; more, or annealing, gained nothing on held-out rows
 
 
-@dataclass(frozen=True)
-class Budget:
-    rows: "kernels.Rows"
-    codes: NDArray[np.int32]
-    eligible: NDArray[np.int64]
-    fewest: NDArray[np.int64]
-    weights: NDArray[np.float64]
-    crew: Crew
+def choose(
+    polls: Polls, queue: NDArray[np.int64], size: int, fewest: NDArray[np.int64], crew: Crew
+) -> NDArray[np.int64]:
+    """`size` of the rows in the shuffled queue. Each round, the next ones are the candidates."""
+    optional = np.ones(len(queue), bool)
+    for places, least in zip(members_of_classes(polls.codes[queue]), fewest, strict=True):
+        optional[places[:least]] = False
+    chosen = queue[np.argsort(optional, kind="stable")[:size]]
+    if size == len(queue):
+        return chosen
 
-
-def electorate_of(budget: Budget, size: int, rng: np.random.Generator) -> Electorate:
-    count = len(budget.rows)
-    wanted = max(2**14, VOTERS * size)
-    voters = np.arange(count)
-    if wanted < count:
-        voters = np.flatnonzero(rng.random(count) < wanted / count)
-    weights = np.rint(budget.weights / budget.weights.max() * 2**14).astype(np.int32)
-    return Electorate(
-        budget.rows, budget.codes, voters, weights[budget.codes[voters]], True, budget.crew.quiet
-    )
-
-
-def power_of_e(x: NDArray[np.float64]) -> NDArray[np.float64]:
-    result = 1 + x / 1024
-    for _ in range(10):
-        result = result * result
-    return result
-
-
-def sigmoid(scale: float) -> Curve:
-    band = max(1, int(4 * scale))
-    shift = max(0, band.bit_length() - 9)
-    margins = (np.arange((2 * band >> shift) + 1) << shift) - band
-    scores = np.rint(2**14 / (1 + power_of_e(-4 * margins / band))).astype(np.int32)
-    return Curve(scores, band, shift, float(power_of_e(np.array(0.6932 * band / kernels.OCTAVE))))
-
-
-def curve_for(canvass: Canvass, step: int) -> Curve:
-    return sigmoid(TAU * 4 / 0.693 * kernels.OCTAVE)
-
-
-def choose(budget: Budget, size: int, rng: np.random.Generator) -> NDArray[np.int64]:
-    order = rng.permutation(budget.eligible)
-    codes = budget.codes[order]
-    by_class = np.argsort(codes, kind="stable")
-    ranks = np.empty(len(order), np.int64)
-    ranks[by_class] = np.arange(len(order)) - np.searchsorted(codes[by_class], codes[by_class])
-    chosen = order[np.argsort(ranks >= budget.fewest[codes], kind="stable")[:size]]
-    for step in range(ROUNDS):
-        budget.crew.report("selecting", step, ROUNDS)
-        canvass = Canvass(electorate_of(budget, size, rng), chosen, DEPTH)
-        curve = curve_for(canvass, step)
-        count = min(len(order), max(POOL * size, 1024))
-        candidates, order = order[:count], np.roll(order, -count)
-        canvass.nominate(candidates[~np.isin(candidates, chosen)], MOST, curve)
-        contest = canvass.contest(curve, budget.fewest)
+    voters, pool, rounds = _effort(len(polls.rows), len(queue), size)
+    for done in range(rounds):
+        crew.report("selecting", done, rounds)
+        canvass = Canvass(polls.draw(voters), chosen, DEPTH)
+        places = _next_candidates(queue, canvass, pool)
+        curve = curve_for(canvass)
+        canvass.nominate(queue[places], max(16, 5 * len(places) // size), curve)
+        queue = np.roll(queue, -1 - places.max(initial=0))
+        contest = canvass.contest(curve, fewest)
         for _ in range(PASSES):
             in_steps(contest.improve, contest.member_count)
         chosen = canvass.members[contest.chosen()]
-    budget.crew.report("selecting", ROUNDS, ROUNDS)
-    return most_useful_first(budget, chosen, rng)
+    crew.report("selecting", rounds, rounds)
+    return chosen
+
+
+def _effort(rows: int, eligible: int, size: int) -> tuple[int, int, int]:
+    """A round's voters and candidates, and the number of rounds.
+
+    A voter has a few links for each candidate per prototype, so that ratio is held down. Five
+    rounds try every row once if they can; more are run only while they are cheap.
+    """
+    voters = min(rows, max(2**13, min(256 * size, 2**16), 16 * size))
+    pool = min(size * max(8, 2**17 // voters), max(eligible // 5, 1024))
+    return voters, pool, max(5, min(eligible // pool, 2**19 // voters, 24))
+
+
+def _next_candidates(queue: NDArray[np.int64], canvass: Canvass, pool: int) -> NDArray[np.int64]:
+    """Places in the queue. Voters are preferred, since a sample of them favours boundaries."""
+    free = np.isin(queue, canvass.members, invert=True, kind="table")
+    voting = free & np.isin(queue, canvass.electorate.voters, kind="table")
+    return np.flatnonzero(voting if np.count_nonzero(voting) >= pool else free)[:pool]
 
 
 def most_useful_first(
-    budget: Budget, chosen: NDArray[np.int64], rng: np.random.Generator
+    polls: Polls, chosen: NDArray[np.int64], fewest: NDArray[np.int64], crew: Crew
 ) -> NDArray[np.int64]:
-    shed = []
-    for fewest in (budget.fewest, np.ones_like(budget.fewest)):
-        while len(chosen) > fewest.sum():
-            canvass = Canvass(electorate_of(budget, len(chosen), rng), chosen, 4)
-            contest = canvass.contest(curve_for(canvass, ROUNDS), fewest)
-            out = np.empty(min(len(chosen) // 3 + 1, len(chosen) - fewest.sum()), np.int64)
+    """The best one of each class, then the rest in the reverse of the order they would go in.
+
+    Those first ones are chosen outright: the last to survive shedding were up to 12 points worse.
+    """
+    ones = np.ones_like(fewest)
+    core = choose(polls, polls.rng.permutation(chosen), len(fewest), ones, crew.quiet)
+    rest, shed = chosen[~np.isin(chosen, core)], []
+    total = len(rest)
+    for floor in (fewest - 1, ones - 1):
+        while (spare := len(rest) - floor.sum()) > 0:
+            crew.report("ordering", total - len(rest), total)
+            members = np.concatenate([core, rest])
+            canvass = Canvass(polls.draw(max(2**14, 8 * len(members))), members, DEPTH + 1)
+            contest = canvass.contest(curve_for(canvass), floor, pinned=len(core))
+            out = np.empty(min(len(members) // 2, spare), np.int64)
             in_steps(partial(contest.shed, out), len(out))
-            shed.append(chosen[out])
-            chosen = chosen[contest.chosen()]
-    return np.concatenate([*shed, chosen])[::-1].copy()
+            shed.append(members[out])
+            rest = members[contest.chosen()[len(core) :]]
+            if not len(rest):
+                crew.report("ordering", total, total)
+    classes = polls.codes[core]
+    core = core[np.lexsort((classes, -polls.class_totals[classes]))]
+    return np.concatenate([core, *(part[::-1] for part in reversed(shed))])

@@ -11,6 +11,7 @@ from fastproto import _editing
 from fastproto._checkpoint import Checkpoint, describe_job, fingerprint, open_checkpoint
 from fastproto._chunked.fcnn import condense_chunks
 from fastproto._chunked.stream import stream
+from fastproto._condensing.compact import compact
 from fastproto._condensing.fcnn import fcnn
 from fastproto._condensing.growth import Problem
 from fastproto._condensing.hart import hart
@@ -35,6 +36,7 @@ METHODS: dict[str, Callable[[Problem], NDArray[np.int64]]] = {
     "stolp_pairwise": stolp_pairwise,
     "hart": hart,
     "fcnn": fcnn,
+    "compact": compact,
 }
 
 
