@@ -73,7 +73,9 @@ class Canvass:
             limits[ALLY, self.last[ALLY] * curve.ratio < self.first[FOE]] = 0
         self._link(candidates, most, limits)
 
-    def contest(self, curve: Curve, fewest: NDArray[np.int64], pinned: int = 0) -> "kernels.Contest":
+    def contest(
+        self, curve: Curve, fewest: NDArray[np.int64], pinned: int = 0
+    ) -> "kernels.Contest":
         """Uses up the links. The first `pinned` members stay, besides each class's `fewest`."""
         electorate, levels = self.electorate, kernels.levels_of(self.last)
         horizons = np.minimum(levels[FOE], levels[ALLY] + curve.band)
