@@ -66,7 +66,8 @@ def accuracy_curve(
     steps = _check_sizes(sizes, len(names), len(kept))
 
     def accuracies(order: NDArray[np.int64], ends: NDArray[np.int64], phase: str) -> NDArray:
-        keys, right, scores = np.full(len(tests), np.inf), np.zeros(len(tests), bool), []
+        keys, right = np.full(len(tests), np.inf), np.zeros(len(tests), bool)
+        scores: list[float] = []
         for new in np.split(order, ends)[:-1]:
             crew.report(phase, len(scores), len(ends))
             tree = best_tree(rows.take(new), crew.quiet)
