@@ -26,6 +26,9 @@ if chosen := os.environ.get("FASTPROTO_BUILD_ISAS"):  # a quicker build while de
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"]
 FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]
 FLAGS += ["--param=max-completely-peeled-insns=2000"]  # or GCC spills a tile's sums
+if os.environ.get("FASTPROTO_SANITIZE"):
+    FLAGS = ["-O1", "-g1", "-ffp-contract=off", "-fno-strict-aliasing", "-fno-wrapv"]
+    FLAGS += ["-fsanitize=address,undefined,bounds-strict", "-fno-sanitize-recover=all"]
 if MSVC:
     FLAGS = ["/O2", "/fp:precise", "/DCYTHON_INLINE=__forceinline"]
 
@@ -37,6 +40,7 @@ extensions = [
         depends=glob(f"{KERNELS}/lanes/*.h"),
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
         extra_compile_args=FLAGS + flags,
+        extra_link_args=[flag for flag in FLAGS if flag.startswith("-fsanitize")],
     )
     for name, flags in builds.items()
 ]
