@@ -24,7 +24,6 @@ PROBES = 16
 ALWAYS_BOXES = 6  # up to this width, boxes win whatever the data
 QUICK_CELLS = 2**17  # a k-d tree this small is quicker to build than to predict
 WIDEST_COPY = 32  # past this width, only an Index may copy the rows into a k-d tree
-REVERSE_SLOWNESS = 3  # of boxes: one query at a time, against the longest reach in each node
 SCREEN_NANOSECONDS = 1100  # what any screened query costs
 
 
@@ -42,7 +41,8 @@ def best_tree(
         return build("kd_tree")
     if len(rows) < 256:
         return build("kd_tree" if rows.width <= 16 else "brute")
-    trials = _Trials(rows, crew.quiet, 1 if twins else REVERSE_SLOWNESS)
+    # Boxes prune less than the probes see when the target is an enemy, or a node's longest reach.
+    trials = _Trials(rows, crew.quiet, 3 if not twins else 1 if tags is None else 2)
     return _choose(trials, build, may_copy or rows.width <= WIDEST_COPY)
 
 

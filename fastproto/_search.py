@@ -100,16 +100,17 @@ def search_within(
 
 def search_reached(
     reach: "kernels.Reach", queries: "kernels.Rows", crew: Crew, *, most: int | None = None
-) -> tuple[Neighbours, set[int]]:
+) -> tuple["kernels.Search", list["kernels.Lists"]]:
     """For each query, the keys and *positions*, in any order, of the points that reach it.
 
-    Queries with far more than `most` hits give up; they are returned too, and their lists are
-    incomplete. Threads share the positions, as queries here are few.
+    Queries with far more than `most` hits are named in the search's `gave_up`, and their lists
+    are incomplete. Threads share the positions, as queries here are few.
     """
     tree, count = reach.tree, len(queries)
     search = kernels.Search(tree, queries, Goal.REACHED, 0, False, True, None, None, reach)
     search.group = max(1, min(GROUP, 2**21 // tree.width))
-    pieces = max(crew.threads, count * len(tree) * tree.width * 4 // GROUP_CELLS)
+    cells = count * len(tree) * (tree.width + 16)
+    pieces = max(1, cells * 4 // GROUP_CELLS, min(3 * crew.threads - 2, cells // 2**24))
     if most is not None:
         search.most = max(1, most // pieces)
     lists = run_ranges(
@@ -117,9 +118,9 @@ def search_reached(
         len(tree),
         crew.threads,
         seconds_each=(count + 8) * (tree.width + 16) * 2e-12,
-        grain=max(256, -(-len(tree) // (2 * pieces))),
+        grain=max(256, -(-len(tree) // pieces)),
     )
-    return _gather(search, lists, 1), search.gave_up
+    return search, lists
 
 
 def _gather(search: "kernels.Search", lists: list["kernels.Lists"], threads: int) -> Neighbours:

@@ -49,9 +49,8 @@ class Problem:
 class Growth:
     """Prototypes, and each row's nearest. `queue` orders the rows for `next_misclassified`.
 
-    On a tree that prunes, each new prototype searches at once. With byte codes, a pass over the
-    data for each would wait on memory, so the likely next ones are measured in one pass, and
-    their hits replayed when their turn comes. A row's reach only falls, so old hits stay enough.
+    On a tree that prunes, each new prototype searches at once. With byte codes, the likely next
+    ones are measured together: see lookahead.pyx.
     """
 
     def __init__(
@@ -63,9 +62,10 @@ class Growth:
         self._add = kernels.GrowthShadows(self.state).add if narrow else self.state.add
         self.prototypes: list[int] = []
         self._allowed = problem.tolerance * len(tree)
-        self._batched = tree.coded and len(tree) * tree.width > 2**17
-        self._batch = 1
-        self._hits: dict[int, tuple[NDArray[np.float64], NDArray[np.int64]]] = {}
+        batched = tree.coded and len(tree) * tree.width > 2**17
+        self._ahead = kernels.Lookahead(self.state) if batched else None
+        self._batch = 4
+        self._random = np.random.default_rng(0)
         self._most_misclassified = 1
 
     @property
@@ -78,64 +78,50 @@ class Growth:
 
     def add(self, row: int) -> None:
         """Add a misclassified row, expecting those after it in the queue to come next."""
-        while self._batched and row not in self._hits:
-            self._measure_likely(row)
-        self._commit(row)
+        if self._ahead is None:
+            self._add(row)
+        else:
+            while not self._ahead.add(row):
+                # Each prototype mends several rows, so looking far ahead is wasted on few.
+                size = min(self._batch, 8 + self.state.misclassified // 8)
+                self._measure(self._ahead, self._ahead.plan(row, size))
+        self.prototypes.append(row)
+        if self.crew.progress is not None and len(self.prototypes) % 16 == 0:
+            self._report()
 
     def add_all(self, rows: Iterable[int]) -> None:
-        rows, first = list(rows), len(self.prototypes)
+        rows = list(rows)
         # Any order gives the same state. In sorted order, each row could take over most others.
-        waiting = np.random.default_rng(0).permutation(rows).tolist()
+        waiting = self._random.permutation(rows).tolist()
         while waiting:
-            while self._batched and waiting[-1] not in self._hits:
-                self._measure(waiting[-self._batch :][::-1])
-            self._commit(waiting.pop())
-        self.prototypes[first:] = rows
+            batch, waiting[-self._batch :] = waiting[-self._batch :], []
+            if self._ahead is None:
+                for row in batch:
+                    self._add(row)
+                self._batch = 64
+            else:
+                self._measure(self._ahead, batch)
+                waiting += [row for row in batch if not self._ahead.add(row)]
+            self._report()
+        self.prototypes += rows
 
     def finish(self) -> NDArray[np.int64]:
         self.crew.report("condensing", self._most_misclassified, self._most_misclassified)
         return np.array(self.prototypes, np.int64)
 
-    def _commit(self, row: int) -> None:
-        if self._batched:
-            self.state.add_found(row, *self._hits.pop(row))
-        else:
-            self._add(row)
-        self.prototypes.append(row)
-        if self.crew.progress is not None and len(self.prototypes) % 16 == 0:
-            left = self.state.misclassified
-            self._most_misclassified = most = max(self._most_misclassified, left + 1)
-            self.crew.report("condensing", most - 1 - left, most)
+    def _report(self) -> None:
+        left = self.state.misclassified
+        self._most_misclassified = most = max(self._most_misclassified, left + 1)
+        self.crew.report("condensing", most - 1 - left, most)
 
-    def _measure_likely(self, row: int) -> None:
-        """Measure the rows next in the queue, and those that they would put ahead of them."""
-        state, window = self.state, []
-        while row >= 0 and len(window) < self._batch:
-            window.append(row)
-            horizon = state.place_of(row) + 1
-            row = state.next_wrong(horizon)
-        likely = dict.fromkeys(window)
-        for row in window:  # which grows, as each spoiled row may spoil more
-            if row in self._hits and len(window) < 2 * self._batch:
-                spoiled = state.spoiled_by(row, *self._hits[row], horizon)
-                window += [other for other in spoiled if other not in likely]
-                likely.update(dict.fromkeys(spoiled))
-        self._hits = {row: self._hits[row] for row in likely if row in self._hits}
-        self._measure([row for row in likely if row not in self._hits])
-
-    def _measure(self, rows: list[int]) -> None:
+    def _measure(self, ahead: "kernels.Lookahead", rows: list[int]) -> None:
         reach, budget = self.state.reach, HITS_PER_ROW * len(self.problem.rows)
         reach.refit()
         most = budget // len(rows) if len(rows) > HITS_PER_ROW else None
         queries = self.problem.rows.take(np.array(rows))
-        (keys, positions, ends), gave_up = search_reached(reach, queries, self.crew, most=most)
-        for i, row in enumerate(rows):
-            if i not in gave_up:
-                self._hits[row] = (
-                    keys[ends[i] : ends[i + 1]].copy(),
-                    positions[ends[i] : ends[i + 1]].copy(),
-                )
-        if 0 in gave_up:
+        search, pieces = search_reached(reach, queries, self.crew, most=most)
+        ahead.remember(rows, pieces, search.gave_up)
+        if 0 in search.gave_up:
             self._batch = max(1, min(self._batch, len(rows)) // 4)
-        elif 4 * len(keys) * self._batch <= budget * len(rows):
+        elif 4 * search.counts.sum() * self._batch <= budget * len(rows):
             self._batch = min(LARGEST_BATCH, 2 * self._batch)

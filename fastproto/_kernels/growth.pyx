@@ -79,39 +79,21 @@ cdef class GrowthState:
                 standing.wrong = wrong
                 self.update_waiting(standing)
 
-    def add(self, Py_ssize_t row):
-        """Makes the row a prototype, searching on this thread."""
-        cdef int32_t label = self.choose(row).label
-        cdef const Hits* hits = self.reach.find(&self.tree.rows, row)
-        cdef Py_ssize_t i
-        self.reach.walker.check_memory()
-        for i in range(hits.count):
-            self.offer(<Py_ssize_t>hits.ids[i], hits.keys[i], row, label)
-        self.reach.refit_found()
-
-    def add_found(self, Py_ssize_t row, keys, positions):
+    cdef int add_hits(self, Py_ssize_t row, const Hits* hits) except -1:
         """Makes the row a prototype, given the positions that reached it at any earlier time."""
         cdef int32_t label = self.choose(row).label
-        cdef Py_ssize_t i, count = len(keys)
-        cdef const double* found = doubles(keys, count)
-        cdef const int64_t* at = int64s(positions, count)
-        for i in range(count):
-            self.offer(at[i], found[i], row, label)
+        cdef Py_ssize_t i
+        for i in range(hits.count):
+            self.offer(<Py_ssize_t>hits.ids[i], hits.keys[i], row, label)
+        return 0
 
-    def spoiled_by(self, Py_ssize_t row, keys, positions, Py_ssize_t horizon):
-        """The rows before place `horizon` that `add_found` would newly misclassify."""
-        cdef int32_t label = self.standings[self.positions[row]].label
-        cdef Py_ssize_t i, count = len(keys)
-        cdef const double* found = doubles(keys, count)
-        cdef const int64_t* at = int64s(positions, count)
-        cdef const Standing* other
-        spoiled = []
-        for i in range(count):
-            other = &self.standings[at[i]]
-            if other.place < horizon and other.label != label and not (other.wrong or other.chosen):
-                if found[i] <= self.reach.data.keys[at[i]]:
-                    spoiled.append(self.tree.ids[at[i]])
-        return spoiled
+    def add(self, Py_ssize_t row):
+        """Makes the row a prototype, searching on this thread."""
+        check_range(row, row + 1, self.count)
+        cdef const Hits* hits = self.reach.find(&self.tree.rows, row)
+        self.reach.walker.check_memory()
+        self.add_hits(row, hits)
+        self.reach.refit_found()
 
     cdef Py_ssize_t next_place(self, Py_ssize_t place) noexcept nogil:
         cdef Py_ssize_t block, end
@@ -133,10 +115,6 @@ cdef class GrowthState:
         check_range(0, place, self.count)
         place = self.next_place(place)
         return self.tree.ids[self.queue[place]] if place >= 0 else -1
-
-    def place_of(self, Py_ssize_t row):
-        check_range(row, row + 1, self.count)
-        return self.standings[self.positions[row]].place
 
     def wrong_rows(self):
         """The misclassified rows, with the keys and rows of their nearest foreign prototypes."""

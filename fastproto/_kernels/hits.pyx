@@ -13,7 +13,7 @@ cdef struct Hits:
 
 
 cdef bint grow_hits(Hits* hits, Py_ssize_t needed) noexcept nogil:
-    cdef Py_ssize_t capacity = round_up(max(needed, 2 * hits.capacity), 8) + PADDING
+    cdef Py_ssize_t capacity = round_up(max(needed, 2 * hits.capacity), 32)
     cdef double* keys = <double*>PyMem_RawMalloc(2 * (capacity + RANKED) * sizeof(double))
     if not keys:
         hits.failed = True
@@ -51,6 +51,16 @@ cdef inline void copy_hits(
 ) noexcept nogil:
     memcpy(target.keys + to, source.keys + start, count * sizeof(double))
     memcpy(target.ids + to, source.ids + start, count * sizeof(double))
+
+
+cdef inline bint append_hits(
+    Hits* hits, const Hits* source, Py_ssize_t start, Py_ssize_t count
+) noexcept nogil:
+    if not reserve(hits, count):
+        return False
+    copy_hits(hits, hits.count, source, start, count)
+    hits.count += count
+    return True
 
 
 cdef inline uint64_t precede(f64v keys, f64v ids, f64v key, f64v id) noexcept nogil:

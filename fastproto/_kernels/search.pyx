@@ -224,9 +224,7 @@ cdef class Search:
                 self.write_best(hits, row)
             elif self.goal == COUNT:
                 self.count_slots[row] = walk.queries[q].counted - self.leave_out
-            elif hits.count and reserve(&lists.hits, hits.count):
-                copy_hits(&lists.hits, lists.hits.count, hits, 0, hits.count)
-                lists.hits.count += hits.count
+            elif hits.count and append_hits(&lists.hits, hits, 0, hits.count):
                 append_hit(&lists.sizes, hits.count, row)
 
     cpdef Lists run(
