@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import datasets
@@ -23,18 +24,23 @@ def test_help(figure):
     figure(racing.best_time(lambda: command("--help")), unit="s", at_most=0.3)
 
 
-@pytest.mark.parametrize(
-    ("extension", "width", "as_list"),
-    [
-        pytest.param("csv", 2, False, id="csv-2"),
-        pytest.param("csv", 16, False, id="csv-16"),
-        pytest.param("parquet", 2, False, id="parquet-2"),
-        pytest.param("parquet", 16, False, id="parquet-16"),
-        pytest.param("parquet", 64, True, id="parquet-list-64"),
-    ],
-)
-def test_million_rows(figure, scaled, tmp_path, pytestconfig, extension, width, as_list):
+CASES = [
+    ("condense", "csv", 2),
+    ("condense", "csv", 16),
+    ("condense", "parquet", 2),
+    ("condense", "parquet", 16),
+    ("condense", "parquet", 64),
+    ("edit", "csv", 2),
+    ("edit", "parquet", 2),
+    ("predict", "csv", 16),
+    ("predict", "parquet", 16),
+]
+
+
+@pytest.mark.parametrize(("job", "extension", "width"), CASES)
+def test_million_rows(figure, scaled, tmp_path, pytestconfig, job, extension, width):
     """The command's time over its allowance: the library call + 1.5 x DuckDB's read + 1 s."""
+    as_list = width == 64
     generator, rows = np.random.default_rng(0), scaled(1_000_000)
     if width == 2:
         X, y = datasets.checkerboard(rows)
@@ -57,10 +63,21 @@ def test_million_rows(figure, scaled, tmp_path, pytestconfig, extension, width, 
     def best(call):
         return min(racing.timed(call)[0] for _ in range(pytestconfig.option.rounds))
 
-    whole = best(lambda: command("condense", data, "--label=label", "--method", method, "-o", kept))
-    library, reading = best(lambda: fp.condense(X, y, method=method)), best(lambda: read(data))
+    words = [job, data, "--label=label", "-o", kept]
+    if job == "condense":
+        words, call = [*words, "--method", method], partial(fp.condense, X, y, method=method)
+    elif job == "edit":
+        call = partial(fp.edit, X, y)
+    else:
+        saved = tmp_path / "model.npz"
+        command("condense", data, "--label=label", "--method", method, "--model", saved)
+        words, call = [job, saved, data, "-o", kept], partial(fp.Model.load(saved).predict, X)
+    whole, library, reading = best(lambda: command(*words)), best(call), best(lambda: read(data))
     written = read(kept)
-    first = np.stack(written["vector"])[:, 0] if as_list else written["x0"]
-    assert first.tolist() == X[fp.condense(X, y, method=method).indices, 0].tolist()
+    if job == "predict":
+        assert written["predicted"].tolist() == call().tolist()
+    else:
+        first = np.stack(written["vector"])[:, 0] if as_list else written["x0"]
+        assert first.tolist() == X[call().indices, 0].tolist()
     detail = f"command {whole:.2f} s; library {library:.2f} s; read {reading:.2f} s"
     figure(whole / (library + 1.5 * reading + 1), at_most=1, detail=detail)

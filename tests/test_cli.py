@@ -289,7 +289,12 @@ def test_ctrl_c_is_one_line(cli, monkeypatch):
 
 WITHOUT = """
 import runpy, sys
-sys.modules.update(dict.fromkeys(sys.argv.pop(1).split(",")))
+class Uninstalled:
+    names = sys.argv.pop(1).split(",")
+    def find_spec(self, name, *rest):
+        if name in self.names:
+            raise ModuleNotFoundError(name=name)
+sys.meta_path.insert(0, Uninstalled())
 runpy.run_module("fastproto", run_name="__main__")
 """
 

@@ -196,6 +196,17 @@ def test_a_label_of_numbers_is_not_measured(cli):
     assert [one["label"] for one in facts["classes"]] == ["0", "5", "10"]
 
 
+def test_rows_keep_their_order_across_row_groups(cli):
+    x = np.arange(260_000) * 0.5
+    kinds = np.where(np.arange(len(x)) % 1001 == 7, "b", "a")
+    write("in.csv", as_text([["x", "kind"], *zip(x.tolist(), kinds.tolist(), strict=True)]))
+    cli("edit in.csv --label kind -o kept.csv --model m.npz")
+    rows = fp.edit(x[:, None], kinds).indices
+    assert np.array_equal(np.loadtxt("kept.csv", delimiter=",", skiprows=1, usecols=0), x[rows])
+    cli("predict m.npz kept.csv -o out.csv")
+    assert all(row[1] == row[2] for row in read("out.csv")[1:])
+
+
 def test_kept_rows_are_as_they_were(cli):
     header = ["", "big", "Big", 'say "x"', "kind"]
     rows = [

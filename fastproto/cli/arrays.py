@@ -91,6 +91,5 @@ class ArrayFile(Source):
     def fault(self, row: int, column: Column) -> str:
         return f"{self._cells[column][row]} is not a finite number"
 
-    def pick(self, rows: Rows, columns: Sequence[Column]) -> str:
-        cells = {column.key: self._cells[column][rows] for column in columns}
-        return self.workspace.view({"place": np.arange(len(rows)), **cells})
+    def pick(self, rows: Rows, columns: Sequence[Column], **beside: NDArray[Any]) -> str:
+        return self.workspace.view({one.key: self._cells[one][rows] for one in columns} | beside)

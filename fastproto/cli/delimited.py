@@ -51,17 +51,16 @@ class _Layout:
 
 
 def _filled(record: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in record)
+    return sum(map(bool, map(str.strip, record)))
 
 
 def _layout(lines: Sequence[str], delimiter: str, name: str | None, no_header: bool) -> _Layout:
     """Where the table starts if `delimiter` separates its cells, and how well that fits."""
     records = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
-    used = {at: record for at, record in enumerate(records) if _filled(record)} or {0: [""]}
-    width = median_high(map(len, used.values()))
-    filled = median_high(map(_filled, used.values()))
-
-    full = [at for at, cells in used.items() if len(cells) >= filled < 2 * _filled(cells)]
+    counts = {at: count for at, count in enumerate(map(_filled, records)) if count} or {0: 0}
+    used = {at: records[at] for at in counts}
+    width, filled = median_high(map(len, used.values())), median_high(counts.values())
+    full = [at for at, cells in used.items() if len(cells) >= filled < 2 * counts[at]]
     first = min(full or used)
 
     def merit(at: int) -> tuple[bool, bool]:
@@ -69,7 +68,7 @@ def _layout(lines: Sequence[str], delimiter: str, name: str | None, no_header: b
         # Further down, the name among numbers is a cell that happens to read the same.
         return named and (at <= first or not any(map(notation.is_number, used[at]))), at in full
 
-    at = max(used, key=merit)
+    at = first if all(merit(first)) else max(used, key=merit)
     even = sum(len(record) == width for record in used.values()) if width > 1 else 0
     header, skip = used[at], at + 1
     if no_header and not merit(at)[0]:
@@ -209,12 +208,10 @@ class DelimitedTable(Table):
         return copy
 
     def _classify(self, decimal: str | None) -> None:
-        sample = self.workspace.rows(
-            f"SELECT * FROM {self.pick(self.sample_rows(), self.columns)} ORDER BY place"
-        )
+        sample = self.workspace.rows(f"SELECT * FROM {self.pick(self.sample_rows(), self.columns)}")
         self._samples = {}
         for column in self.columns:
-            cells = [row[column.position + 1] or "" for row in sample]
+            cells = [row[column.position] or "" for row in sample]
             column.kind, column.width = notation.classify(cells)
             if column.kind is Kind.EMPTY:
                 cells = self.first_values(column.key)
@@ -237,18 +234,22 @@ class DelimitedTable(Table):
         self.mark = mark
         return super().measure(columns)
 
-    def typed(self, column: Column, picked: str) -> str:
-        key, text = column.key, f"trim({column.key})"
-        if column.kind is Kind.VECTOR:
-            return f"{key}::DOUBLE[]"
-        integer = f"TRY_CAST({key} AS BIGINT)"
-        ((whole, fragile),) = self.workspace.rows(
-            f"""SELECT bool_and({integer}::VARCHAR IS NOT DISTINCT FROM {text}),
-                bool_or(regexp_full_match({text}, '[-+]?(0[0-9]+|[0-9]{{16,}})')) FROM {picked}"""
-        )
-        if whole:
-            return integer
-        return key if fragile or column.kind is Kind.COUNTER else notation.to_number(key, self.mark)
+    def typed(self, columns: Sequence[Column], picked: str) -> dict[Column, str]:
+        checks = [
+            f"""[bool_and(TRY_CAST({key} AS BIGINT)::VARCHAR IS NOT DISTINCT FROM trim({key})),
+                bool_or(regexp_full_match({key}, ' *[-+]?(0[0-9]+|[0-9]{{16,}}) *'))]"""
+            for key in (column.key for column in columns)
+        ]
+        (findings,) = self.workspace.rows(f"SELECT {', '.join(checks)} FROM {picked}")
+        typed = {}
+        for column, (whole, would_change) in zip(columns, findings, strict=True):
+            if column.kind is Kind.VECTOR:
+                typed[column] = f"{column.key}::DOUBLE[]"
+            elif whole:
+                typed[column] = f"{column.key}::BIGINT"
+            elif not would_change and column.kind is not Kind.COUNTER:
+                typed[column] = notation.to_number(column.key, self.mark)
+        return typed
 
     def locate(self, row: int) -> str:
         line, _ = next(islice(self._records(), row, None))

@@ -70,7 +70,7 @@ def decimal_mark(cells: Iterable[str], usual: str, given: str | None) -> str | N
     point, comma = (re.compile(_pattern(mark)).fullmatch for mark in ".,")
     votes: Counter[str] = Counter()
     doubtful = False
-    for cell in map(str.strip, cells):
+    for cell in (cell.strip() for cell in cells if "." in cell or "," in cell):
         as_point, as_comma = bool(point(cell)), bool(comma(cell))
         if as_point != as_comma:
             votes["." if as_point else ","] += 1

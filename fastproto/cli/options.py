@@ -26,8 +26,8 @@ def fraction(text: str) -> float:
         value = float(digits.removesuffix("%") + "e-2" if digits.endswith("%") else digits)
     except ValueError:
         value = -1
-    if not 0 <= float(value) < 1:
-        raise ValueError(f"{text!r} is not a share below 100%, such as 5% or 0.05.")
+    if not 0 <= value < 1:
+        raise click.BadParameter(f"{text!r} is not a share below 100%, such as 5% or 0.05.")
     return value
 
 
@@ -36,10 +36,12 @@ def size(text: str) -> int | float:
     whole = re.fullmatch(r"\d+|[1-9]\d{0,2}(,\d{3})+", text.strip())
     try:
         value = int(whole[0].replace(",", "")) if whole else fraction(text)
-    except ValueError:
+    except click.BadParameter:
         value = 0
     if not value:
-        raise ValueError(f"{text!r} is neither a count, such as 500, nor a share, such as 5%.")
+        raise click.BadParameter(
+            f"{text!r} is neither a count, such as 500, nor a share, such as 5%."
+        )
     return value
 
 
@@ -47,15 +49,24 @@ def reject_rule(text: str) -> str | float:
     if text.lower() == "diameter":
         return "diameter"
     if not (value := fraction(text)):
-        raise ValueError("the quantile must be above 0.")
+        raise click.BadParameter("the quantile must be above 0.")
     return value
+
+
+def byte_count(text: str) -> int | None:
+    try:
+        return check_bytes("it", text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def encoding(name: str) -> str:
     try:
         "".encode(name)
     except LookupError:
-        raise ValueError(f"{name!r} is not a known encoding; try cp1252 or utf-16.") from None
+        raise click.BadParameter(
+            f"{name!r} is not a known encoding; try cp1252 or utf-16."
+        ) from None
     return name
 
 
@@ -125,7 +136,7 @@ seed = click.option(
 
 memory_limit = click.option(
     "--memory-limit",
-    type=lambda text: check_bytes("it", text),
+    type=byte_count,
     metavar="SIZE",
     help="Stream the data to stay within this, such as 4GB.",
 )

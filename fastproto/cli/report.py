@@ -157,9 +157,9 @@ def _suspects(audit: Audit) -> str:
         return _section(title, "None: no row lies nearer to another class than to its own.", "")
     known_by = [one for one in data.carried if one.kind not in (Kind.VECTOR, Kind.EMPTY)][:3]
     known_by += [one for one in data.features if one.kind is not Kind.VECTOR][: 4 - len(known_by)]
-    fields = "".join(f", left({column.key}::VARCHAR, 120)" for column in known_by)
-    picked = data.source.pick(data.rows[worst], known_by)
-    cells = data.source.workspace.rows(f"SELECT place{fields} FROM {picked} ORDER BY place")
+    fields = ", ".join(f"left({column.key}::VARCHAR, 120)" for column in known_by)
+    picked = data.source.pick(data.rows[worst], known_by, listed=worst)
+    cells = data.source.workspace.rows(f"SELECT listed, {fields} FROM {picked}")
     badges = list(_badges(data).values())
     rows = [
         [
@@ -168,9 +168,9 @@ def _suspects(audit: Audit) -> str:
             badges[codes[row]],
             badges[codes[audit.enemy[row]]],
             FATE_NAMES[audit.selection._fates[row]],
-            *(escape(cell or "") for cell in own[1:]),
+            *(escape(cell or "") for cell in own),
         ]
-        for row, own in zip(worst, cells, strict=True)
+        for row, *own in cells
     ]
     header = ["row", "risk", "labelled", "lies nearest to", "fate"]
     table = _table([*header, *(escape(column.name) for column in known_by)], rows, range(2))

@@ -114,12 +114,12 @@ class Source(ABC):
         """Why `measure` could not use this cell."""
 
     @abstractmethod
-    def pick(self, rows: Rows, columns: Sequence[Column]) -> str:
-        """An SQL table of these rows: the columns by their keys, and `place` to order them by."""
+    def pick(self, rows: Rows, columns: Sequence[Column], **beside: NDArray[Any]) -> str:
+        """An SQL table of these rows, in this order: the columns by their keys, then `beside`."""
 
-    def typed(self, column: Column, picked: str) -> str:
-        """SQL for a measured or counting column of `picked`, in a format that has types."""
-        return column.key
+    def typed(self, columns: Sequence[Column], picked: str) -> dict[Column, str]:
+        """SQL that makes numbers of those of these columns that are numbers written as text."""
+        return {}
 
     def default_label(self) -> Column | None:
         return None

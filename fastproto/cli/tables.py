@@ -85,8 +85,9 @@ class Table(Source):
                     start = starts[column]
                     X[rows, start : start + column.width] = self._vectors(column, cast, where)
 
+        # Planning a query takes time for each column, which must be spread over enough rows.
+        ranges = batches(self.length, edges[-1] - max(0, len(scalars) - 256))
         # DuckDB gives a batch little more than one thread, so batches run side by side.
-        ranges = batches(*X.shape)
         run_each(lambda at: fill(ranges[at]), len(ranges), self.workspace.threads, 0.05)
         return X
 
@@ -141,10 +142,19 @@ class Table(Source):
             return f"{shown} is not a number in a file with decimal commas"
         return f"{shown} is not a finite number"
 
-    def pick(self, rows: Rows, columns: Sequence[Column]) -> str:
-        wanted = self.workspace.view({"number": rows, "place": np.arange(len(rows))})
-        keys = "".join(f", {column.key}" for column in columns)
-        return f"(SELECT place{keys} FROM {self.name} JOIN {wanted} ON {self.name}.rowid = number)"
+    def pick(self, rows: Rows, columns: Sequence[Column], **beside: NDArray[Any]) -> str:
+        start = (
+            f"SELECT {', '.join([*(column.key for column in columns), *beside])} FROM {self.name}"
+        )
+        if 4 * len(rows) < self.length or (rows[1:] <= rows[:-1]).any():
+            wanted = self.workspace.view({"number": rows, "place": np.arange(len(rows)), **beside})
+            return f"({start} JOIN {wanted} ON {self.name}.rowid = number ORDER BY place)"
+        # Much of the table in its own order: sorting would take longer than writing it.
+        places = np.full(self.length, -1)
+        places[rows] = np.arange(len(rows))
+        spread = {key: cells[places] for key, cells in beside.items()}
+        marks = self.workspace.view({"wanted": places >= 0, **spread})
+        return f"({start} POSITIONAL JOIN {marks} WHERE wanted)"
 
 
 class ParquetTable(Table):
@@ -163,13 +173,16 @@ class ParquetTable(Table):
             self.load(f"SELECT * FROM {scan} AS file({', '.join(c.key for c in self.columns)})")
         except (duckdb.InvalidInputException, duckdb.IOException) as error:
             raise ValueError(f"{path} cannot be read as Parquet: {first_line(error)}") from None
-        for column in self.columns:
-            self._classify(column)
+        blanks = ", ".join(f"{column.key} IS NULL" for column in self.columns)
+        for first_row in workspace.rows(f"SELECT {blanks} FROM {self.name} LIMIT 1"):
+            for column, starts_blank in zip(self.columns, first_row, strict=True):
+                self._classify(column, starts_blank)
         self.mark_counters()
 
-    def _classify(self, column: Column) -> None:
+    def _classify(self, column: Column, starts_blank: bool) -> None:
         if re.fullmatch(_NUMBER, column.type):
-            column.kind = Kind.NUMBER if self.first_values(column.key) else Kind.EMPTY
+            empty = starts_blank and not self.first_values(column.key)
+            column.kind = Kind.EMPTY if empty else Kind.NUMBER
         elif re.fullmatch(rf"({_NUMBER})\[\d*\]", column.type):
             width = notation.usual_length(self.first_values(f"len({column.key})"))
             column.kind, column.width = (Kind.VECTOR, width) if width else (Kind.OTHER, 1)

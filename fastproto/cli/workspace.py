@@ -115,7 +115,7 @@ def open_workspace(
             yield workspace
         except (duckdb.Error, RuntimeError) as error:
             # DuckDB reports Ctrl-C as an error of its own.
-            if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            if isinstance(error, duckdb.InterruptException) or str(error) == "Query interrupted":
                 raise KeyboardInterrupt from None
             if isinstance(error, duckdb.Error):
                 raise ValueError(first_line(error)) from error

@@ -24,7 +24,7 @@ _FORMULA = r"^\s*[-=+@]."
 _NUMBER = r"\s*[-+]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?\s*"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Added:
     """A column of ours: `values`, or the `values` that `codes` point to. A code of -1 is empty."""
 
@@ -32,6 +32,13 @@ class Added:
     values: NDArray[Any]
     codes: NDArray[Any] | None = None
     inert: bool = True  # False for the user's own column from another file, which stays as it was
+
+    def spelled_out(self) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """Each row's value, and whether it has one."""
+        if self.codes is None:
+            return self.values, np.ones(len(self.values), bool)
+        values = self.values.astype(object) if self.values.dtype.kind == "U" else self.values
+        return values[self.codes], self.codes >= 0
 
 
 def write_array(path: Path, array: NDArray[Any]) -> None:
@@ -65,20 +72,25 @@ def write_table(
     """With `inert`, the user's cells are kept from running as formulas too, as ours always are."""
     source, workspace = data.source, data.source.workspace
     typed = has_format(path, PARQUET)
-    picked = workspace.new_name()
     own = [column for column in columns if isinstance(column, Column)]
-    workspace.rows(f"CREATE TABLE {picked} AS SELECT * FROM {source.pick(rows, own)}")
-    fields, tables, measured = [], picked, set(data.features)
-    for column in columns:
+    beside: dict[str, NDArray[Any]] = {}
+    cells: dict[Column | Added, str] = {column: column.key for column in own}
+    for at, column in enumerate(columns):
         if isinstance(column, Added):
-            field, join = _joined(column, source, guard=column.inert and not typed)
-            tables += join
-        elif typed and (column in measured or column.kind is Kind.COUNTER):
-            field = source.typed(column, picked)
-        else:
-            field = _inert(f"{column.key}::VARCHAR") if inert and not typed else column.key
-        fields.append(f"{field} AS {identifier(column.name)}" if typed else field)
-    query = f"SELECT {', '.join(fields)} FROM {tables} ORDER BY place"
+            beside[f"a{at}"], beside[f"has{at}"] = column.spelled_out()
+            cells[column] = f"CASE WHEN has{at} THEN a{at} END"
+    picked = source.pick(rows, own, **beside)
+    if typed:
+        measured = set(data.features)
+        numeric = [one for one in own if one in measured or one.kind is Kind.COUNTER]
+        cells.update(source.typed(numeric, picked).items() if numeric else ())
+        fields = [f"{cells[column]} AS {identifier(column.name)}" for column in columns]
+    else:
+        fields = [
+            _inert(f"{cells[one]}::VARCHAR") if _guarded(one, inert) else cells[one]
+            for one in columns
+        ]
+    query = f"SELECT {', '.join(fields)} FROM {picked}"
     with atomic_write(path) as draft:
         if typed:
             workspace.rows(f"COPY ({query}) TO {literal(draft)} (FORMAT parquet)")
@@ -94,18 +106,10 @@ def write_table(
             _write_text(draft, path, source, header, query)
 
 
-def _joined(column: Added, source: Source, guard: bool) -> tuple[str, str]:
-    """The SQL for one of our columns, and the joins that bring it in."""
-    view = source.workspace.view
-    cells = column.values if column.codes is None else column.codes
-    table = view({"spot": np.arange(len(cells)), "cell": cells})
-    join = f" JOIN {table} ON {table}.spot = place"
-    if column.codes is None:
-        return f"{table}.cell", join
-    names = view({"code": np.arange(len(column.values)), "cell": column.values})
-    cell = _inert("cell") if guard and column.values.dtype.kind in "UO" else "cell"
-    join += f" LEFT JOIN (SELECT code, {cell} AS cell FROM {names}) AS {names}"
-    return f"{names}.cell", f"{join} ON {names}.code = {table}.cell"
+def _guarded(column: Column | Added, users_too: bool) -> bool:
+    if isinstance(column, Added):
+        return column.inert and column.values.dtype.kind == "U"
+    return users_too
 
 
 def _inert(text: str) -> str:
