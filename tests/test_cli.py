@@ -89,6 +89,13 @@ def test_a_dominant_column_is_pointed_out_and_an_id_stops_the_run(cli):
     assert "--ignore" in message and "--features" in message
     assert cli("condense in.csv --label kind --features x,y,id")["dimensions"] == 3
     assert cli("condense in.csv --label kind --ignore id")["notes"] == []
+    assert "like an ID" in cli("condense in.csv --label kind --scale minmax")["notes"][0]
+
+
+def test_the_librarys_complaints_point_into_the_file(cli):
+    write("in.csv", "x,y,kind\n1,,a\n5,2,a\n0,0,b\n3,9,b\n")
+    message = cli.error("condense in.csv --label kind --drop-incomplete --metric cosine")
+    assert "in.csv, line 4 (row 2)" in message and "row 1" not in message
 
 
 @pytest.mark.parametrize("scale", ["standard", "minmax"])

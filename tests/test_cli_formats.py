@@ -32,6 +32,7 @@ def test_parquet_rows_keep_their_values(cli):
         'it\'s "y"': pa.array([decimal.Decimal(row[3]) for row in ROWS], pa.decimal128(9, 2)),
         "zip": [row[1] for row in ROWS],
         "when": [start + datetime.timedelta(hours=at) for at in range(count)],
+        "digits": [str(at) for at in range(count)],
         "flag": X[:, 0] > 0,
         "tags": [list(range(at % 5)) for at in range(count)],
         "extra": [{"a": at, "b": None} for at in range(count)],
@@ -42,6 +43,7 @@ def test_parquet_rows_keep_their_values(cli):
     facts = cli("condense in.parquet --label KIND -o kept.parquet --audit a.csv --report r.html")
     assert facts["features"] == ["x", 'it\'s "y"']
     assert facts["carried"]["id"] == "row counter"
+    assert facts["carried"]["digits"] == "numbers stored as text"
     assert pq.read_table("kept.parquet").to_pylist() == pa.table(columns).take(KEPT).to_pylist()
 
 

@@ -1,6 +1,8 @@
 """From a file and the options to the matrix and labels that the library takes."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -51,6 +53,18 @@ class Dataset:
     def scale(self, scaling: Scaling | None) -> None:
         if scaling:
             self.scaling, self.X = scaling, scaling.apply(self.unscaled, self.source.workspace)
+
+    @contextmanager
+    def locating_faults(self) -> Iterator[None]:
+        """The library counts complete rows; the user needs the place in the file."""
+        try:
+            yield
+        except ValueError as error:
+            if not (row := re.search(r"\brow (\d+)", str(error))) or int(row[1]) >= len(self.rows):
+                raise
+            number = int(self.rows[int(row[1])])
+            reason = str(error).replace(row[0], f"row {number}", 1)
+            raise ValueError(f"{self.source.locate(number)}: {reason}") from error
 
     @property
     def dropped(self) -> int:
@@ -119,7 +133,7 @@ def load_dataset(path: Path, workspace: Workspace, reading: Reading) -> Labelled
     if fold(data.labels.names[codes[-1]]) in _TOTALS and codes[-1] not in codes[:-1]:
         raise ValueError(f"{source.locate(int(data.rows[-1]))} is a row of totals. Remove it.")
     data.scale(Scaling.fit(reading.scale, data.unscaled))
-    data.notes += [*dominance_notes(data, reading), *_label_notes(data.labels)]
+    data.notes += [*_dominance_notes(data, reading), *_label_notes(data.labels)]
     return data
 
 
@@ -225,20 +239,23 @@ def _finite_rows(X: NDArray[Any]) -> NDArray[np.bool_]:
     return np.ones(len(X), bool) if finite.all() else np.asarray(finite.all(axis=1))
 
 
-def dominance_notes(data: Dataset, reading: Reading) -> list[str]:
-    found = dominant_column(data.X)
+def _dominance_notes(data: Dataset, reading: Reading) -> list[str]:
+    found = dominant_column(data.unscaled)
     if not found:
         return []
     at, share = found
     name = data.dimensions[at]
+    chosen_by_us = not reading.features and data.source.matching(name)
+    is_id = chosen_by_us and looks_like_id(np.asarray(data.unscaled[:, at]))
+    if data.scaling:
+        return [f"{name!r} looks like an ID; --ignore leaves it out."] if is_id else []
     finding = f"{name!r} makes up {share:.0%} of the variance, so it dominates the distance."
-    can_ignore = not reading.features and not data.scaling and data.source.matching(name)
-    if can_ignore and looks_like_id(np.asarray(data.unscaled[:, at])):
+    if is_id:
         raise ValueError(
             f"Column {finding} It looks like an ID: integers, all different.\n"
             f"Leave it out with --ignore {name!r}, or list the columns to measure with --features."
         )
-    return [finding if data.scaling else f"{finding} --scale standard evens the columns out."]
+    return [f"{finding} --scale standard evens the columns out."]
 
 
 def _label_notes(labels: Labels) -> list[str]:

@@ -111,8 +111,9 @@ def _call(command: str, data: LabelledDataset, options: Options, *more: Any) -> 
     if "scheduler" in options:
         library = import_module("fastproto.dask")
         passed = {key: passed[key] for key in passed.keys() - {"n_jobs", "random_state"}}
-    progress = data.source.workspace.progress
-    return getattr(library, command)(data.X, data.labels.codes, *more, progress=progress, **passed)
+    passed["progress"] = data.source.workspace.progress
+    with data.locating_faults():
+        return getattr(library, command)(data.X, data.labels.codes, *more, **passed)
 
 
 def _passed_on(options: Options) -> Options:

@@ -83,7 +83,8 @@ def predict(options: dict[str, Any], reading: Reading, workspace: Workspace) -> 
         )
     data = Dataset(source, features, *complete_rows(source, features, reading.drop_incomplete))
     data.scale(Scaling(**recipe["scaling"]) if recipe.get("scaling") else None)
-    answers = model.predict(data.X, progress=workspace.progress)
+    with data.locating_faults():
+        answers = model.predict(data.X, progress=workspace.progress)
     classes, codes = np.unique(answers, return_inverse=True)
     if has_format(options["output"], [".npy"]):
         write_array(options["output"], answers)

@@ -24,6 +24,7 @@ class Kind(StrEnum):
     COUNTER = "row counter"
     CODE = "codes with leading zeros"
     TEXT = "text"
+    DIGITS = "numbers stored as text"
     EMPTY = "empty"
     OTHER = "not numbers"
     BESIDE = "not in the matrix"

@@ -188,6 +188,8 @@ class ParquetTable(Table):
             column.kind, column.width = (Kind.VECTOR, width) if width else (Kind.OTHER, 1)
         elif column.type != "VARCHAR":
             column.kind = Kind.OTHER
+        elif notation.classify(self.first_values(column.key))[0] is Kind.NUMBER:
+            column.kind = Kind.DIGITS
 
 
 def parquet_files(path: Path) -> list[Path]:

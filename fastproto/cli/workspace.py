@@ -74,9 +74,10 @@ class Workspace:
     def allocate(self, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
         """Room for a matrix; on disk under a memory limit."""
         if self._memory_limit and all(shape):
-            room = np.memmap(path := self.new_file(), dtype, "w+", shape=shape)
-            if hasattr(os, "posix_fallocate"):  # else a full disk would crash a later write
-                with path.open("r+b") as file:
+            # Nameless, so that even a killed run leaves nothing behind.
+            with tempfile.TemporaryFile(dir=self._scratch) as file:
+                room = np.memmap(file, dtype, "w+", shape=shape)
+                if hasattr(os, "posix_fallocate"):  # else a full disk would crash a later write
                     os.posix_fallocate(file.fileno(), 0, room.nbytes)
             return room
         return np.empty(shape, dtype)

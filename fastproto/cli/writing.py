@@ -20,7 +20,7 @@ from fastproto.cli.source import Column, Kind, Rows, Source
 from fastproto.cli.workspace import identifier, literal
 
 # A spreadsheet runs a cell that starts so, unless it is a number or a sign alone.
-_FORMULA = r"^\s*[-=+@]."
+_FORMULA = r"(?s)^\s*[-=+@]."
 _NUMBER = r"\s*[-+]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?\s*"
 
 
