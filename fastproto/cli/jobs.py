@@ -12,6 +12,7 @@ import numpy as np
 
 import fastproto as fp
 from fastproto._memory import Table, spell_bytes
+from fastproto._progress import Crew
 from fastproto.cli import models, summary, writing
 from fastproto.cli.audit import Audit, conflicts_among
 from fastproto.cli.dataset import LabelledDataset, Reading, load_dataset
@@ -151,7 +152,9 @@ def _reduce(
 
 
 def _check_fits_whole(data: LabelledDataset, options: Options) -> None:
-    needed = Table.of(data.X, options["metric"]).most_bytes("stolp")  # its trees and its risk
+    needed = Table.of(data.X, options["metric"], Crew()).most_bytes(
+        "stolp"
+    )  # its trees and its risk
     if needed > options["memory_limit"]:
         raise MemoryError(
             f"--audit, --report and --reject cannot stream, and need up to {spell_bytes(needed)} "
