@@ -101,17 +101,22 @@ class Index:
         k: int = 1,
         *,
         farthest: bool = False,
+        max_distance: ArrayLike | None = None,
         n_jobs: int | None = None,
         progress: Progress = None,
     ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
         """The distances and row numbers of each query's k nearest rows, both (queries, k).
 
         Without Q, each row of X is a query and does not find itself. `farthest` gives the k
-        farthest, farthest first. `n_jobs=None` uses the index's own.
+        farthest, farthest first. Neighbours beyond `max_distance` (one, or one for each query) are
+        not sought, and come back as infinity and -1. `n_jobs=None` uses the index's own.
         """
-        if n_jobs is progress is None and not farthest and (found := self._quick.nearest(Q, k)):
+        plain = progress is max_distance is None and not farthest
+        if plain and n_jobs is None and (found := self._quick.nearest(Q, k)):
             return found
-        search = self._nearest(Q, k, farthest, self._crew_for(n_jobs, progress))
+        if farthest and max_distance is not None:
+            raise ValueError("max_distance limits the nearest rows, so it cannot go with farthest")
+        search = self._nearest(Q, k, self._crew_for(n_jobs, progress), farthest, max_distance)
         return search.values, search.ids
 
     @overload
@@ -121,6 +126,7 @@ class Index:
         r: ArrayLike,
         *,
         count_only: Literal[False] = False,
+        sort: bool = True,
         n_jobs: int | None = None,
         progress: Progress = None,
     ) -> Neighbours: ...
@@ -142,25 +148,28 @@ class Index:
         r: ArrayLike,
         *,
         count_only: bool = False,
+        sort: bool = True,
         n_jobs: int | None = None,
         progress: Progress = None,
     ) -> Neighbours | NDArray[np.int64]:
         """The rows whose reported distance is at most r (one radius, or one for each query).
 
         Returns `(distances, indices, indptr)`: query i's hits, nearest first, are at
-        `indptr[i]:indptr[i + 1]`. `count_only` returns just each query's number of hits.
+        `indptr[i]:indptr[i + 1]`. `sort=False` saves time by leaving each query's hits in an order
+        that depends on the tree. `count_only` returns just each query's number of hits.
         """
         if n_jobs is progress is None and not count_only and (found := self._quick.within(Q, r)):
             return Neighbours(*found)
         crew = self._crew_for(n_jobs, progress)
         queries = self._queries(Q, crew)
-        search = count_within if count_only else search_within
-        radii = check_radii(r, len(self if queries is None else queries))
-        return search(self._tree, queries, radii, crew, leave_out=Q is None)
+        radii = check_radii(r, len(queries or self))
+        if count_only:
+            return count_within(self._tree, queries, radii, crew, leave_out=Q is None)
+        return search_within(self._tree, queries, radii, crew, leave_out=Q is None, sort=sort)
 
     def work(self, Q: ArrayLike | None = None, k: int = 1) -> Work:
         """Run `query`, and report the distances that it computed and what each rule pruned."""
-        search = self._nearest(Q, k, False, self._crew)
+        search = self._nearest(Q, k, self._crew)
         return Work(len(search.ids), **search.work)
 
     def _crew_for(self, n_jobs: int | None, progress: Progress) -> Crew:
@@ -168,11 +177,27 @@ class Index:
             return self._crew
         return check_crew(self._n_jobs if n_jobs is None else n_jobs, progress)
 
-    def _nearest(self, Q: ArrayLike | None, k: int, farthest: bool, crew: Crew) -> "kernels.Search":
+    def _nearest(
+        self,
+        Q: ArrayLike | None,
+        k: int,
+        crew: Crew,
+        farthest: bool = False,
+        max_distance: ArrayLike | None = None,
+    ) -> "kernels.Search":
         k = check_k(k, len(self) - 1, "other rows") if Q is None else check_k(k, self._shape[0])
-        queries = self._queries(Q, crew)
+        queries, limits = self._queries(Q, crew), None
+        if max_distance is not None:
+            limits = check_radii(max_distance, len(queries or self), "max_distance")
         return search_nearest(
-            self._tree, queries, k, crew, farthest=farthest, leave_out=Q is None, keys=False
+            self._tree,
+            queries,
+            k,
+            crew,
+            farthest=farthest,
+            leave_out=Q is None,
+            keys=False,
+            limits=limits,
         )
 
     def _queries(self, Q: ArrayLike | None, crew: Crew) -> "kernels.Rows | None":

@@ -29,9 +29,11 @@ def _run(
     crew: Crew,
     phase: str,
     *options: Any,
+    sort: bool = True,
 ) -> tuple["kernels.Search", list["kernels.Lists"]]:
     own = queries is None or queries is tree.rows  # then the tree has them in order already
     search = kernels.Search(tree, None if own else queries, *options)
+    search.unordered = not sort
     count, size, width, bounds = search.count, len(tree), tree.width, tree.bounds
     seconds_each = 1e-7 if bounds != NO_BOUNDS else 1e-7 + size * (width + 16) * 2e-12
     # A few queries share no leaves, and a small ball tree is in cache: each takes its own path.
@@ -93,9 +95,10 @@ def search_within(
     leave_out: bool = False,
     keys: bool = False,
     tags: NDArray[np.int32] | None = None,
+    sort: bool = True,
 ) -> Neighbours:
     options = Goal.WITHIN, 0, leave_out, keys, radii, tags, None
-    return _gather(*_run(tree, queries, crew, "searching", *options), crew.threads)
+    return _gather(*_run(tree, queries, crew, "searching", *options, sort=sort), crew.threads)
 
 
 def search_reached(

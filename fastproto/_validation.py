@@ -226,12 +226,14 @@ def check_rows(
     return kernels.Rows(array, code, norms)
 
 
-def check_radii(r: ArrayLike, count: int) -> NDArray[np.float64]:
-    radii = _numeric(r, "r").astype(np.float64)
+def check_radii(r: ArrayLike, count: int, name: str = "the radius r") -> NDArray[np.float64]:
+    radii = _numeric(r, name).astype(np.float64)
     if radii.shape not in ((), (count,)):
-        raise ValueError(f"r must be one number, or one for each of {count} queries: {radii.shape}")
+        raise ValueError(
+            f"{name} must be one number, or one for each of {count} queries, not {radii.shape}"
+        )
     if not radii.min() >= 0:
-        raise ValueError(f"the radius r must be 0 or more, not {radii.min()}")
+        raise ValueError(f"{name} must be 0 or more, not {radii.min()}")
     return np.full(count, radii)
 
 

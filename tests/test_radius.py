@@ -2,7 +2,7 @@ import datasets
 import numpy as np
 import pytest
 import reference
-from checks import assert_radius, assert_same, every_metric, narrow_and_wide
+from checks import assert_radius, assert_same, every_metric, indexes, narrow_and_wide
 
 import fastproto as fp
 
@@ -51,3 +51,31 @@ def test_threads_change_nothing(width):
     for n_jobs in (1, 3):
         found = index.query_radius(Q, distances[:, -1], n_jobs=n_jobs)
         assert_same(found, (distances.ravel(), rows.ravel(), np.arange(3001) * 30))
+
+
+@narrow_and_wide
+@pytest.mark.parametrize("own_rows", [False, True])
+def test_unsorted_hits_are_the_same_hits(width, own_rows):
+    X, Q = datasets.split("uniform", 400, 50, width)
+    Q, r = None if own_rows else Q, 0.3 * width**0.5
+    expected = reference.radius(X, Q, r)
+    for index, note in indexes(X):
+        distances, rows, offsets = index.query_radius(Q, r, sort=False)
+        order = np.lexsort([rows, distances, np.arange(len(offsets) - 1).repeat(np.diff(offsets))])
+        assert_same((distances[order], rows[order], offsets), expected, note)
+
+
+@every_metric
+@narrow_and_wide
+@pytest.mark.parametrize("own_rows", [False, True])
+def test_neighbours_beyond_max_distance_are_left_out(width, own_rows, metric):
+    X, Q = datasets.split("uniform", 400, 50, width)
+    Q = None if own_rows else Q
+    distances, rows = reference.knn(X, Q, 6, metric)
+    limit = distances[7, 2]
+    expected = (
+        np.where(distances <= limit, distances, np.inf),
+        np.where(distances <= limit, rows, -1),
+    )
+    for index, note in indexes(X, metric):
+        assert_same(index.query(Q, k=6, max_distance=limit), expected, note)

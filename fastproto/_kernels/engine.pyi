@@ -104,6 +104,7 @@ class Search:
     count: int
     group: int
     most: int
+    unordered: bool
     values: _Floats
     ids: _Int64s
     counts: _Int64s

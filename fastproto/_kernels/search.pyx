@@ -66,6 +66,7 @@ cdef class Search:
     cdef int64_t* id_slots
     cdef int64_t* count_slots
     cdef public Py_ssize_t group, most  # set them before the first step
+    cdef public bint unordered
     cdef readonly object values, ids, counts, gave_up
     cdef readonly Work work
 
@@ -199,7 +200,8 @@ cdef class Search:
         cdef double* keys = found.hits.keys
         if self.goal == REACHED:
             return
-        order_collected(found, &walk.spare)
+        if not self.unordered:
+            order_collected(found, &walk.spare)
         if self.leave_out:
             drop_id(&found.hits, row)
         for i from 0 <= i < found.hits.count by LANES:
