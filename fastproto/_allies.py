@@ -17,14 +17,13 @@ from fastproto._parallel import run_each
 from fastproto._progress import Crew
 from fastproto._search import search_nearest
 
-STEP_ROWS = 2**17  # few enough that a step's rows stay in cache
-FIRST_SAVED_STEP = 2**10
+FIRST_STEP, LONGEST_STEP = 2**10, 2**17  # rows between saves
 SMALL_CLASS_CELLS = 2**25  # rows squared, times columns
 SMALL_CLASSES_A_STEP = 256
 
 
 class Nearest(NamedTuple):
-    """Each row's key, which is NaN until found; and whose it is, if that is wanted."""
+    """Each row's key, which is NaN until found; and either whose it is, or a way to save it."""
 
     keys: NDArray[np.float64]
     ids: NDArray[np.int64] | None = None
@@ -46,20 +45,18 @@ class Nearest(NamedTuple):
 
         They come in the tree's order, so that a step's queries want the same leaves.
         """
-        if self.save is None and (len(tree) <= 2 * STEP_ROWS or tree.coded):
+        if self.save is None:
             yield 0, None
             return
-        done, size = 0, STEP_ROWS if self.save is None else FIRST_SAVED_STEP
+        done, size = 0, FIRST_STEP
         while done < len(tree):
             began, some = monotonic(), tree.ids[done : done + size].astype(np.int64)
             rows = some if members is None else members[some]
-            if self.save is None:
-                yield done, some
-            elif (unknown := np.isnan(self.keys[rows])).any():
+            if (unknown := np.isnan(self.keys[rows])).any():
                 yield done + len(some) - int(unknown.sum()), some[unknown]
                 self.save(rows[unknown], self.keys)
-                if monotonic() - began < SAVE_SECONDS:
-                    size = min(STEP_ROWS, 2 * size)
+                if monotonic() - began < SAVE_SECONDS / 2:
+                    size = min(LONGEST_STEP, 2 * size)
             done += len(some)
 
 
@@ -129,12 +126,9 @@ def _search_class(
         step = crew.within("finding allies", before + done, len(rows))
         if some is None:
             found = search_nearest(tree, part, 1, step, leave_out=True)
-            at, keys, ids = members, found.values[:, 0], found.ids[:, 0]
+            allies.keys[members] = found.values[:, 0]
+            if allies.ids is not None:
+                allies.ids[members] = members[found.ids[:, 0]]
         else:  # a row is at distance 0 from itself, so the second key is its ally's
             found = search_nearest(tree, part.take(some), 2, step)
-            at, keys, ids = members[some], found.values[:, 1], found.ids[:, 1]
-            if allies.ids is not None:
-                ids = np.where(found.ids[:, 0] == some, ids, found.ids[:, 0])
-        allies.keys[at] = keys
-        if allies.ids is not None:
-            allies.ids[at] = members[ids]
+            allies.keys[members[some]] = found.values[:, 1]

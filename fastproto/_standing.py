@@ -1,7 +1,7 @@
 """Duplicates and conflicts: which row stands for each group of equal rows."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,12 +57,16 @@ class Standing:
     """The rows that a method runs on, and how they relate to the caller's."""
 
     labels: Labels  # the caller's
-    standing: NDArray[np.int64]  # for each of the caller's rows
+    standing: NDArray[np.int64] | None  # for each of the caller's rows; None if all stand
     fates: NDArray[np.uint8]  # likewise; the standing rows are REDUNDANT until kept
-    members: NDArray[np.int64]  # the standing rows, ascending
     rows: "kernels.Rows"  # the standing rows
     codes: NDArray[np.int32]  # their classes, renumbered by first standing row
     classes: NDArray[np.int32]  # the caller's number of each of those classes
+
+    @cached_property
+    def members(self) -> NDArray[np.int64]:
+        """The standing rows, ascending."""
+        return np.flatnonzero(self.fates == Fate.REDUNDANT)
 
     @classmethod
     def find(
@@ -86,18 +90,18 @@ class Standing:
         fates[others] = np.where(agree, Fate.DUPLICATE, Fate.CONFLICT)
         if survivors is not None:
             fates[~np.isin(everyone, survivors, kind="table")] = Fate.NOISE
-        members = np.flatnonzero(fates == Fate.REDUNDANT)
-        if len(members) == len(rows):
+        if (fates == Fate.REDUNDANT).all():
             classes = np.arange(len(labels.names), dtype=np.int32)
-            return cls(labels, standing, fates, standing, rows, labels.codes, classes)
+            return cls(labels, None, fates, rows, labels.codes, classes)
+        members = np.flatnonzero(fates == Fate.REDUNDANT)
         codes, firsts = number_by_appearance(labels.codes[members])
         classes = labels.codes[members[firsts]]
-        return cls(labels, standing, fates, members, rows.take(members), codes, classes)
+        return cls(labels, standing, fates, rows.take(members), codes, classes)
 
     def places_of(self, given: NDArray[np.int64]) -> NDArray[np.int64]:
         """The caller's rows as distinct standing rows, in order, less conflicts and noise."""
         given = given[~np.isin(self.fates[given], [Fate.CONFLICT, Fate.NOISE])]
-        places = np.searchsorted(self.members, self.standing[given])
+        places = given if self.standing is None else self.members.searchsorted(self.standing[given])
         return places[np.sort(np.unique(places, return_index=True)[1])]
 
     def names_of(self, classes: NDArray) -> tuple:
@@ -112,8 +116,9 @@ class Standing:
         spared: tuple = (),
     ) -> Selection:
         """`kept` and `noise` are places among the standing rows."""
-        indices, fates = self.members[kept], self.fates.copy()
-        if noise is not None:
+        indices = kept.astype(np.int64) if self.standing is None else self.members[kept]
+        fates = self.fates.copy()
+        if noise is not None and len(noise):
             fates[self.members[noise]] = Fate.NOISE
         fates[indices] = Fate.KEPT
         return Selection(
@@ -124,5 +129,5 @@ class Standing:
             spared,
             tuple(np.delete(self.labels.names, self.classes).tolist()),
             _fates=fates,
-            _standing=None if self.members is self.standing else self.standing,
+            _standing=self.standing,
         )

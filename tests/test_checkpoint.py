@@ -25,7 +25,7 @@ each_job = pytest.mark.parametrize("options", JOBS.values(), ids=JOBS)
 
 @pytest.fixture(autouse=True)
 def frequent_saves(monkeypatch):
-    monkeypatch.setattr(_allies, "FIRST_SAVED_STEP", 100)
+    monkeypatch.setattr(_allies, "FIRST_STEP", 100)
     monkeypatch.setattr(_allies, "SMALL_CLASS_CELLS", 2**18)
     monkeypatch.setattr(_checkpoint, "SAVE_SECONDS", 0)
 

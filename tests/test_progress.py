@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import fastproto as fp
-from fastproto import _allies, _owners
+from fastproto import _owners
 from fastproto._condensing import METHODS
 from fastproto._editing import EDITORS
 
@@ -98,12 +98,9 @@ def test_true_writes_a_line_a_phase_to_stderr(capsys):
     assert [line.split(": 100% in ")[0] for line in lines] == phases_of(CALLS["stolp"])
 
 
-def test_large_searches_go_in_steps_with_the_same_result(monkeypatch):
-    rows = X.round(1)  # with duplicates, so a row need not be its own nearest
-    risk, wrong = fp.risk(rows, y), fp.verify(rows, y, KEPT)
-    monkeypatch.setattr(_allies, "STEP_ROWS", 100)
+def test_verifying_in_blocks_is_one_phase(monkeypatch):
+    wrong = fp.verify(X, y, KEPT)
     monkeypatch.setattr(_owners, "BLOCK_ROWS", 700)
-    np.testing.assert_equal(vars(fp.risk(rows, y)), vars(risk))
-    np.testing.assert_array_equal(fp.verify(rows, y, KEPT), wrong)
-    done = [done for phase, done, _ in reports_of(CALLS["risk"]) if phase == "finding enemies"]
+    np.testing.assert_array_equal(fp.verify(X, y, KEPT), wrong)
+    done = [done for phase, done, _ in reports_of(CALLS["verify"]) if phase == "verifying"]
     assert done == sorted(done)

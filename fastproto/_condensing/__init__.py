@@ -110,7 +110,8 @@ def condense(
     edited = edit_rows(rows, labels, edit, metric, crew) if isinstance(edit, str) else edit
     standing = Standing.find(rows, labels, crew, surviving_rows(edited, len(rows)))
     problem = Problem(standing.rows, standing.codes, crew, tolerance=tolerance)
-    problem = replace(problem, checkpoint=saved.among(standing.members))
+    if saved.journal is not None:
+        problem = replace(problem, checkpoint=saved.among(standing.members))
     if start is not None:
         problem = replace(problem, start=standing.places_of(start))
     if max_risk is None:

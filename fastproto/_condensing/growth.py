@@ -14,6 +14,7 @@ from fastproto._search import search_reached
 
 LARGEST_BATCH = 256
 HITS_PER_ROW = 4  # the most, on average, that a batch may hold: this keeps memory linear
+AMPLE_HITS = 2**19  # or one a row, on larger data: enough to repay a pass
 
 
 @dataclass(frozen=True)
@@ -115,9 +116,10 @@ class Growth:
         self.crew.report("condensing", most - 1 - left, most)
 
     def _measure(self, ahead: "kernels.Lookahead", rows: list[int]) -> None:
-        reach, budget = self.state.reach, HITS_PER_ROW * len(self.problem.rows)
+        reach, count = self.state.reach, len(self.problem.rows)
+        budget = min(HITS_PER_ROW * count, max(count, AMPLE_HITS))
         reach.refit()
-        most = budget // len(rows) if len(rows) > HITS_PER_ROW else None
+        most = budget // len(rows) if len(rows) * count > budget else None
         queries = self.problem.rows.take(np.array(rows))
         search, pieces = search_reached(reach, queries, self.crew, most=most)
         ahead.remember(rows, pieces, search.gave_up)

@@ -109,6 +109,10 @@ cdef class GrowthShadows(Shadows):
         self.witnesses = doubles(self.witness_array, 0)
 
     cdef void take(self, Py_ssize_t at, uint64_t lanes, const double* keys) noexcept nogil:
+        cdef uint64_t rest = lanes
+        while rest:  # places are scattered, so ask for them all before waiting on any
+            prefetch(self.state.waiting + self.state.standings[at + lowest_bit(rest)].place)
+            rest &= rest - 1
         while lanes:
             self.state.offer(at + lowest_bit(lanes), keys[lowest_bit(lanes)], self.row, self.label)
             lanes &= lanes - 1
