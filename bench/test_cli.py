@@ -60,9 +60,6 @@ def test_million_rows(figure, scaled, tmp_path, pytestconfig, job, extension, wi
         with duckdb.connect() as database:
             return database.execute(f"FROM '{path}'").fetchnumpy()
 
-    def best(call):
-        return min(racing.timed(call)[0] for _ in range(pytestconfig.option.rounds))
-
     words = [job, data, "--label=label", "-o", kept]
     if job == "condense":
         words, call = [*words, "--method", method], partial(fp.condense, X, y, method=method)
@@ -72,7 +69,9 @@ def test_million_rows(figure, scaled, tmp_path, pytestconfig, job, extension, wi
         saved = tmp_path / "model.npz"
         command("condense", data, "--label=label", "--method", method, "--model", saved)
         words, call = [job, saved, data, "-o", kept], partial(fp.Model.load(saved).predict, X)
-    whole, library, reading = best(lambda: command(*words)), best(call), best(lambda: read(data))
+    turns = (lambda: command(*words), call, lambda: read(data))
+    rounds = [[racing.timed(turn)[0] for turn in turns] for _ in range(pytestconfig.option.rounds)]
+    whole, library, reading = np.min(rounds, axis=0)
     written = read(kept)
     if job == "predict":
         assert written["predicted"].tolist() == call().tolist()

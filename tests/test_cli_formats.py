@@ -77,6 +77,11 @@ def test_typed_labels_stay_typed_and_can_be_missing(cli, labels):
     assert predicted.type == pa.array(labels).type
 
 
+def test_decimals_that_a_copy_would_round_are_refused(cli):
+    parquet("in.parquet", x=X[:, 0], long=[decimal.Decimal("1" * 45)] * len(X), kind=Y)
+    assert "38 digits" in cli.error("condense in.parquet --label kind --ignore long -o k.parquet")
+
+
 def test_a_pandas_index_is_not_measured(cli):
     pd = pytest.importorskip("pandas")
     frame = pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "kind": Y}, np.arange(len(X))[::-1] ** 2)

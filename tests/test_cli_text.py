@@ -180,6 +180,11 @@ def test_the_decimal_option_settles_a_doubt(cli, mark, value):
     assert fp.Model.load("m.npz").prototypes[0, 0] == value
 
 
+def test_one_leading_zero_does_not_make_a_column_of_codes(cli):
+    write("in.csv", "x,zip,kind\n5,01234,a\n07,99999,a\n123,00001,b\n")
+    assert cli("condense in.csv --label kind")["features"] == ["x"]
+
+
 def test_labels_are_text_as_written(cli):
     labels = ["NA", "null", "01", "1", "1.0", "é", unicodedata.normalize("NFD", " é ")]
     write("in.csv", as_text([["x", "kind"], *([at * at, one] for at, one in enumerate(labels))]))

@@ -142,8 +142,11 @@ def label_and_measure(source: Source, reading: Reading) -> LabelledDataset:
     features = choose_features(source, reading, column)
     missing = np.flatnonzero(labels.codes < 0)
     if len(missing) and not reading.drop_incomplete:
+        place = f"{reading.labels}, row {missing[0]}"
+        if column:
+            place = f"{source.locate(int(missing[0]))}, column {name!r}"
         raise ValueError(
-            f"{source.locate(int(missing[0]))}, column {name!r}: the label is missing.\n"
+            f"{place}: the label is missing.\n"
             "Fill it in, or pass --drop-incomplete to leave such rows out."
         )
     X, rows = complete_rows(source, features, reading.drop_incomplete, missing)

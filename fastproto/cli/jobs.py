@@ -125,6 +125,7 @@ def _reduce(
     command: str, options: Options, reading: Reading, workspace: Workspace
 ) -> summary.Facts:
     data = load_dataset(options["data"], workspace, reading)
+    data.source.check_copy(options.get("output"))
     if "model" in options:
         models.check_model(data, options)
     if "memory_limit" in options and options.keys() & {"audit", "report", "reject"}:
@@ -182,6 +183,7 @@ def _held_out_curve(data: LabelledDataset, passed: Options) -> Any:
 
 def _verify(options: Options, reading: Reading, workspace: Workspace) -> summary.Facts:
     data = load_dataset(options["data"], workspace, reading)
+    data.source.check_copy(options.get("output"))
     kept = find_kept_rows(options["kept"], data, reading)
     wrong = _call("verify", data, options, kept)
     conflicts = conflicts_among(wrong, data, options["metric"])

@@ -74,6 +74,7 @@ def predict(options: dict[str, Any], reading: Reading, workspace: Workspace) -> 
     recipe = model.metadata.get(_KEY, {})
     expected = recipe["features"][0] if recipe and not recipe["unnamed_columns"] else None
     source = open_source(options["data"], workspace, reading, expected)
+    source.check_copy(options["output"])
     features, truth = _columns(source, reading, recipe)
     width, needed = sum(column.width for column in features), model.prototypes.shape[1]
     if width != needed:
@@ -85,7 +86,9 @@ def predict(options: dict[str, Any], reading: Reading, workspace: Workspace) -> 
     data.scale(Scaling(**recipe["scaling"]) if recipe.get("scaling") else None)
     with data.locating_faults():
         answers = model.predict(data.X, progress=workspace.progress)
-    classes, codes = np.unique(answers, return_inverse=True)
+    # With all the model's labels, so that the file's "a" is never taken for a spelling of "A".
+    classes = np.union1d(model.labels, np.unique(answers))
+    codes = np.searchsorted(classes, answers)
     if has_format(options["output"], [".npy"]):
         write_array(options["output"], answers)
     else:

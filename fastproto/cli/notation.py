@@ -42,7 +42,10 @@ def classify(cells: Iterable[str]) -> tuple[Kind, int]:
     ]
     if not telling:
         return Kind.EMPTY, 1
-    if all(map(str.isdigit, telling)) and any(cell[0] == "0" and cell[1:] for cell in telling):
+    # Codes are padded to a width; a stray 07 among 5 and 123 is only a number.
+    width = min(map(len, telling))
+    padded = any(cell[0] == "0" and len(cell) == width > 1 for cell in telling)
+    if padded and all(map(str.isdigit, telling)):
         return Kind.CODE, 1
     numbers = sum(map(is_number, telling))
     if 2 * numbers >= len(telling):

@@ -122,6 +122,10 @@ class Source(ABC):
         """SQL that makes numbers of those of these columns that are numbers written as text."""
         return {}
 
+    def check_copy(self, path: Path | None) -> None:
+        """Refuse to copy rows to `path` if their values would change."""
+        return
+
     def default_label(self) -> Column | None:
         return None
 

@@ -179,6 +179,15 @@ class ParquetTable(Table):
                 self._classify(column, starts_blank)
         self.mark_counters()
 
+    def check_copy(self, path: Path | None) -> None:
+        if path and not has_format(path, [".npy"]):
+            schema = f"parquet_schema({exact_path(self.files[0])})"
+            for (name,) in self.workspace.rows(f"SELECT name FROM {schema} WHERE precision > 38"):
+                raise ValueError(
+                    f"{self.path}: {name!r} holds decimals of over 38 digits, which a copy would "
+                    "round. Give -o a .npy file instead."
+                )
+
     def _classify(self, column: Column, starts_blank: bool) -> None:
         if re.fullmatch(_NUMBER, column.type):
             empty = starts_blank and not self.first_values(column.key)
