@@ -133,6 +133,18 @@ class Canvass:
                 search(ALLY, places, numbers[members])
 
 
+def neighbourly(rows: "kernels.Rows", voters: NDArray[np.int64], crew: Crew) -> NDArray[np.int64]:
+    """The voters grouped by their nearest landmark, so that a member's lie together in cache.
+
+    A tree's own order would do, but it differs between builds.
+    """
+    if len(voters) < 2**15:
+        return voters
+    picks = np.random.default_rng(0).choice(voters, min(len(voters) // 256, 4096))
+    found = search_nearest(best_tree(rows.take(picks), crew), rows.take(voters), 1, crew)
+    return voters[np.argsort(found.ids[:, 0].astype(np.uint16), kind="stable")]  # a radix sort
+
+
 def in_steps(task: Callable[[int, int], object], count: int) -> None:
     """Run a serial kernel in order, pausing for Ctrl-C."""
     run_ranges(task, count, 1, seconds_each=1e-7, grain=16)

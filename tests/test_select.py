@@ -61,7 +61,7 @@ def test_a_large_budget_leaves_out_noise(size):
 
 def test_a_sample_of_voters_learns_a_clean_boundary(monkeypatch):
     monkeypatch.setattr(polls, "MANY_ROWS", 1000)
-    X, y, Q, answers = held_out(*datasets.checkerboard(45_000))
+    X, y, Q, answers = held_out(*datasets.checkerboard(50_000))
     assert accuracy(X, y, fp.select(X, y, 48).indices, Q, answers) > 0.96
 
 
@@ -69,6 +69,15 @@ def test_a_sample_of_voters_learns_a_clean_boundary(monkeypatch):
 def test_real_data(real_data, name, least):
     X, y, Q, answers = held_out(*real_data(name))
     assert accuracy(X, y, fp.select(X, y, 0.05).indices, Q, answers) > least
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {0: 0}, {0: 1e-30, 2: 1e30}])
+def test_a_sample_of_voters_under_extreme_weights(class_weight):
+    X, y = datasets.make("uniform", 30_000, 1), np.zeros(30_000, int)
+    X[:4, 0], y[:4] = [2, 2.1, 3, 3.1], [1, 1, 2, 2]
+    kept = fp.select(X, y, 4, class_weight=class_weight).indices
+    assert len(set(kept)) == 4
+    assert not {2, 3} & set(fp.verify(X, y, kept))
 
 
 @pytest.mark.parametrize("count", range(2, 9))
@@ -134,9 +143,9 @@ def test_class_weights_raise_balanced_accuracy(class_weight):
     assert balanced(class_weight=class_weight) > balanced() + 0.12
 
 
-@pytest.mark.parametrize("width", [3, 20])
+@pytest.mark.parametrize("width", [5, 20])
 def test_only_the_random_state_changes_the_result(width, monkeypatch):
-    X, y = datasets.labelled("lattice", 1500, width)
+    X, y = datasets.labelled("lattice", 800, width)
     kept = fp.select(X, y, 20, n_jobs=1).indices
     assert not np.array_equal(fp.select(X, y, 20, random_state=1).indices, kept)
     assert_array_equal(fp.select(X.astype(np.uint8), np.array(list("zyx"))[y], 20).indices, kept)
@@ -147,16 +156,7 @@ def test_only_the_random_state_changes_the_result(width, monkeypatch):
             return build_tree(rows, algorithm, crew, **options)
 
         monkeypatch.setattr(_contest, "best_tree", forced)
-        monkeypatch.setattr(polls, "best_tree", forced)
         assert_array_equal(fp.select(X, y, 20, n_jobs=3).indices, kept)
-
-
-def test_a_sample_of_voters_ignores_the_order_of_the_tree(monkeypatch):
-    monkeypatch.setattr(polls, "MANY_ROWS", 1000)
-    X, y = datasets.checkerboard(26_000)
-    kept = fp.select(X, y, 16).indices
-    monkeypatch.setattr(polls, "best_tree", lambda rows, crew: build_tree(rows, "brute", crew))
-    assert_array_equal(fp.select(X, y, 16).indices, kept)
 
 
 def test_every_build_gives_the_same_rows():

@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from fastproto._auto import best_tree
-from fastproto._contest import ALLY, FOE, Canvass, Electorate
+from fastproto._contest import ALLY, FOE, Canvass, Electorate, neighbourly
 from fastproto._kernels import kernels
 from fastproto._progress import Crew
 
@@ -35,18 +34,17 @@ class Polls:
         everyone = self._everyone
         if len(everyone.voters) <= 1.5 * count:
             return everyone
-        certain = self._interest.max()  # the interest from which a row always votes
-        for _ in range(3):
-            certain = max(1, np.minimum(self._interest, certain).sum() // count)
-        lots = self.rng.random(len(self.rows), np.float32)[everyone.voters]
-        drawn = np.flatnonzero(lots * np.float64(certain) < self._interest)
+        # A row votes if its interest is at least this, and otherwise in proportion.
+        certain = self._interest.sum() // count
+        for _ in range(2 if certain < self._interest.max() else 0):
+            certain = np.minimum(self._interest, certain).sum() // count
+        drawn = np.flatnonzero(self.rng.random(len(self.rows)) * certain < self._interest)
         weights = everyone.weights[drawn] * np.maximum(1, certain / self._interest[drawn])
         return replace(everyone, voters=everyone.voters[drawn], weights=weights.astype(np.int32))
 
     @cached_property
     def _everyone(self) -> Electorate:
-        """In a tree's order, which keeps near rows together in cache, and decides nothing."""
-        voters = best_tree(self.rows, self.crew).ids.astype(np.int64)
+        voters = neighbourly(self.rows, np.arange(len(self.rows)), self.crew)
         shares = self.class_weights / math.fsum(self.class_totals)
         weights = np.ceil(shares * TOTAL_WEIGHT).astype(np.int32)[self.codes[voters]]
         return Electorate(self.rows, self.codes, voters, weights, True, self.crew)

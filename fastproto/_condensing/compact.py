@@ -13,7 +13,7 @@ from fastproto._auto import best_tree
 from fastproto._condensing.fcnn import fcnn
 from fastproto._condensing.growth import Problem
 from fastproto._condensing.prune import prune_prototypes
-from fastproto._contest import Canvass, Curve, Electorate, in_steps
+from fastproto._contest import Canvass, Curve, Electorate, in_steps, neighbourly
 from fastproto._kernels import kernels
 from fastproto._owners import misclassified
 from fastproto._search import search_nearest
@@ -29,19 +29,39 @@ def compact(problem: Problem) -> NDArray[np.int64]:
     grown = fcnn(problem)
     if not problem.tolerance:
         return _shrink(problem, grown)
-    rows, codes, crew = problem.rows, problem.codes, problem.crew
-    tree = best_tree(rows.take(grown), crew.quiet, tags=codes[grown])
-    right = np.delete(np.arange(len(rows)), misclassified(tree, codes[grown], rows, codes, crew))
-    rest = Problem(rows.take(right), codes[right], crew)
+    right = np.delete(np.arange(len(problem.rows)), _wrong_rows(problem, grown))
+    rest = Problem(problem.rows.take(right), problem.codes[right], problem.crew)
     return right[_shrink(rest, np.searchsorted(right, grown))]
+
+
+def _wrong_rows(problem: Problem, chosen: NDArray[np.int64]) -> NDArray[np.int64]:
+    rows, codes, crew = problem.rows, problem.codes, problem.crew.quiet
+    tree = best_tree(rows.take(chosen), crew, tags=codes[chosen])
+    return misclassified(tree, codes[chosen], rows, codes, crew)
+
+
+def _mended(problem: Problem, chosen: NDArray[np.int64]) -> NDArray[np.int64]:
+    """With every row voting, few are wrong: adding them beats growing the whole state again."""
+    for _ in range(4):
+        wrong = _wrong_rows(problem, chosen)
+        if not len(wrong):
+            return chosen
+        chosen = np.concatenate([chosen, wrong])
+    return fcnn(replace(problem, start=chosen))
+
+
+def _effort(rows: "kernels.Rows") -> tuple[int, int]:
+    """Rounds, and links read for each voter in a round. Where growth is dear, more can be spent."""
+    if rows.width <= 4:
+        return 2, 60
+    return (4, 200) if rows.width > 32 and len(rows) * rows.width > 2**21 else (3, 100)
 
 
 def _shrink(problem: Problem, chosen: NDArray[np.int64]) -> NDArray[np.int64]:
     rows, codes, crew = problem.rows, problem.codes, problem.crew
     if len(chosen) == codes.max() + 1:
         return chosen
-    # Growth is dearer on wide rows, so there the search may run longer in proportion.
-    rounds, work = (2, 50) if rows.width <= 4 else (3, 100) if rows.width <= 32 else (4, 200)
+    rounds, work = _effort(rows)
     quiet, best = replace(problem, crew=crew.quiet), chosen
     tree, voting = None, np.ones(len(rows), bool)
     if 4 * NEAR * len(chosen) < len(rows):  # most rows are far from any boundary
@@ -53,9 +73,11 @@ def _shrink(problem: Problem, chosen: NDArray[np.int64]) -> NDArray[np.int64]:
             foes = search_nearest(tree, rows.take(chosen), NEAR, quiet.crew, tags=codes[chosen]).ids
             voting[foes[foes >= 0]] = voting[chosen] = True
         chosen = _squeeze(quiet, np.flatnonzero(voting), chosen, work)
-        if tree is not None or done == rounds - 1:
+        if tree is not None:
             chosen = fcnn(replace(quiet, start=chosen))
             best = min(chosen, best, key=len)
+    if tree is None:
+        best = min(_mended(quiet, chosen), best, key=len)
     crew.report("compacting", rounds, rounds)
     return prune_prototypes(problem, best, np.empty(0, np.int64))
 
@@ -64,10 +86,11 @@ def _squeeze(
     problem: Problem, voters: NDArray[np.int64], chosen: NDArray[np.int64], work: int
 ) -> NDArray[np.int64]:
     """Search for as long as it takes to read `work` links for each voter."""
-    weights = np.ones(len(voters), np.int32)
+    voters = neighbourly(problem.rows, voters, problem.crew)
+    weights, kept = np.ones(len(voters), np.int32), np.isin(voters, chosen, kind="table")
     electorate = Electorate(problem.rows, problem.codes, voters, weights, False, problem.crew)
-    canvass = Canvass(electorate, chosen, DEPTH)
-    canvass.nominate(np.setdiff1d(voters, chosen, assume_unique=True), CANDIDATES, RIGHT_OR_WRONG)
+    canvass = Canvass(electorate, voters[kept], DEPTH)
+    canvass.nominate(voters[~kept], CANDIDATES, RIGHT_OR_WRONG)
     fewest = np.ones(problem.codes.max() + 1, np.int64)
     squeeze = kernels.Squeeze(canvass.contest(RIGHT_OR_WRONG, fewest))
     in_steps(lambda _, stop: squeeze.run(stop * work), len(voters))
