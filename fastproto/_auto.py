@@ -94,7 +94,7 @@ class _Trials:
         size = min(self.size, max(256, self.size // 4))
         keys = np.sort(measure_all(self.probes, self.sample(size), self.crew))
         ratio = 0.3 if self.rows.metric <= kernels.Metric.COSINE else 0.55  # keys may be squared
-        return np.count_nonzero(keys[:, 0] <= ratio * keys[:, size * 3 // 4]) > PROBES // 2
+        return bool(np.mean(keys[:, 0] <= ratio * keys[:, size * 3 // 4]) > 0.5)
 
     def work(self, tree: "kernels.Tree", k: int) -> dict[str, float]:
         work = search_nearest(tree, self.probes, k, self.crew).work

@@ -112,7 +112,11 @@ class Index:
         not sought, and come back as infinity and -1. `n_jobs=None` uses the index's own.
         """
         plain = progress is max_distance is None and not farthest
-        if plain and n_jobs is None and (found := self._quick.nearest(Q, k)):
+        if (
+            plain
+            and (n_jobs is None or n_jobs is self._n_jobs)
+            and (found := self._quick.nearest(Q, k))
+        ):
             return found
         if farthest and max_distance is not None:
             raise ValueError("max_distance limits the nearest rows, so it cannot go with farthest")
@@ -158,7 +162,12 @@ class Index:
         `indptr[i]:indptr[i + 1]`. `sort=False` saves time by leaving each query's hits in an order
         that depends on the tree. `count_only` returns just each query's number of hits.
         """
-        if n_jobs is progress is None and not count_only and (found := self._quick.within(Q, r)):
+        plain = progress is None and not count_only
+        if (
+            plain
+            and (n_jobs is None or n_jobs is self._n_jobs)
+            and (found := self._quick.within(Q, r))
+        ):
             return Neighbours(*found)
         crew = self._crew_for(n_jobs, progress)
         queries = self._queries(Q, crew)

@@ -110,7 +110,7 @@ def _numeric(X: Any, name: str, offset: int = 0) -> NDArray:
     if hasattr(X, "toarray") or hasattr(X, "todense"):
         raise TypeError(f"{name} is sparse, and fastproto needs dense rows: pass {name}.toarray()")
     if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     try:
         array = np.asarray(X)
     except ValueError as error:

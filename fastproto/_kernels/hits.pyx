@@ -141,9 +141,11 @@ cdef Py_ssize_t partition_hits(
     const Hits* hits, const Hits* spare, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
     """Splits the range about the median of a sample, and returns where the later part starts."""
-    cdef double sample_keys[RANKED]
-    cdef double sample_ids[RANKED]
+    cdef double sample_keys[RANKED + 8]
+    cdef double sample_ids[RANKED + 8]
     cdef Py_ssize_t i, pick, count = stop - start, early = 0, late = count + LANES
+    memset(sample_keys, 0, 8 * sizeof(double))
+    memset(sample_ids, 0, 8 * sizeof(double))
     for i in range(5):
         pick = start + scattered(i, 5, count)
         sample_keys[i], sample_ids[i] = hits.keys[pick], hits.ids[pick]

@@ -177,6 +177,7 @@ cdef class Search:
     cdef void start_group(self, Walk* walk, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef Py_ssize_t i, row, end = min(stop, start + self.group)
         cdef double limit = INFINITY
+        cdef int32_t tag
         cdef int32_t homes[GROUP]
         if self.queries is None:
             load_own_group(walk, start, end)
@@ -187,7 +188,8 @@ cdef class Search:
             row = self.row_at(i)
             if self.limits:
                 limit = largest_key_within(self.report, self.limits[row])
-            start_query(walk, i - start, limit, self.tags[row] if self.tags else 0, homes[i - start])
+            tag = self.tags[row] if self.tags else 0
+            start_query(walk, i - start, limit, tag, homes[i - start])
             if self.k:
                 prefetch(self.value_slots + row * self.k)
                 prefetch(self.id_slots + row * self.k)
