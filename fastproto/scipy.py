@@ -98,7 +98,8 @@ class KDTree:
         queries, shape = self._as_rows(x)
         index, found = self._index(p), min(deepest, self.n)
         if index is not None and len(queries):
-            distances, indices = index.query(queries, k=found, n_jobs=workers)
+            bound = None if distance_upper_bound == np.inf else max(distance_upper_bound, 0)
+            distances, indices = index.query(queries, k=found, max_distance=bound, n_jobs=workers)
         else:
             distances = np.empty((len(queries), found))
             indices = np.empty(distances.shape, dtype=np.intp)
@@ -109,6 +110,7 @@ class KDTree:
         if listed:
             distances, indices = distances[:, ranks - 1], indices[:, ranks - 1]
         if distance_upper_bound != np.inf:
+            # SciPy's bound is exclusive, and its missing index is n.
             beyond = distances >= distance_upper_bound
             distances[beyond], indices[beyond] = np.inf, self.n
 
@@ -139,7 +141,7 @@ class KDTree:
             counts = index.query_radius(queries, radii, count_only=True, n_jobs=workers)
             return counts.reshape(shape)[()]
         else:
-            _, indices, indptr = index.query_radius(queries, radii, n_jobs=workers)
+            _, indices, indptr = index.query_radius(queries, radii, sort=False, n_jobs=workers)
         if return_length:
             return np.diff(indptr).reshape(shape)[()]
 
@@ -165,7 +167,7 @@ class KDTree:
             raise ValueError(f"output_type must be 'set' or 'ndarray', not {output_type!r}")
         pairs = np.empty((0, 2), dtype=np.intp)
         if (index := self._index(p)) is not None:
-            _, second, indptr = index.query_radius(None, r)
+            _, second, indptr = index.query_radius(None, r, sort=False)
             first = np.repeat(np.arange(self.n), np.diff(indptr))
             pairs = np.column_stack([first[first < second], second[first < second]])
         return pairs if output_type == "ndarray" else set(zip(*pairs.T.tolist(), strict=True))

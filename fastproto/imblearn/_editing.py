@@ -1,6 +1,5 @@
 """Edited nearest neighbours: once, repeatedly, and with growing neighbourhoods."""
 
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,18 +13,13 @@ from fastproto.imblearn._base import (
     other_neighbours,
     take,
 )
-from fastproto.sklearn._voting import winners
-
-
-def _any_in_row(flags: np.ndarray) -> np.ndarray:
-    """`flags.any(axis=1)`, which is slow on short rows."""
-    return reduce(np.logical_or, flags.T, np.zeros(len(flags), dtype=bool))
+from fastproto.sklearn._voting import any_in_row, winners
 
 
 def _outvoted(classes: Classes, rows: np.ndarray, neighbours: np.ndarray, kind: str) -> np.ndarray:
     """Those of `rows` that their neighbours disagree with: any of them, or the "mode"."""
     votes, own = classes.codes[neighbours], classes.codes[rows]
-    disputed = _any_in_row(votes != own[:, None])
+    disputed = any_in_row(votes != own[:, None])
     if kind == "all":
         return rows[disputed]
     return rows[disputed][winners(votes[disputed], len(classes)) != own[disputed]]
@@ -47,7 +41,7 @@ class _Passes:
         codes = self.classes.codes
         judged = np.flatnonzero(self._targets()[codes[self.survivors]])
         rows = self.survivors[judged]
-        bereft = _any_in_row(~self.alive[take(self.neighbours, rows)[:, :k]])
+        bereft = any_in_row(~self.alive[take(self.neighbours, rows)[:, :k]])
         self._search(judged[bereft], k)
         voters = take(self.neighbours, rows)[:, :k]
         dropped = _outvoted(self.classes, rows, voters, self.sampler.kind_sel)

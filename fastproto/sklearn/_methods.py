@@ -58,7 +58,9 @@ def _fit_without_tree(estimator: Any, X: Any, y: Any) -> None:
         with suppress(TypeError, ValueError):  # the stock method explains what is wrong
             labels, numbers = number_labels(text)
             if isinstance(labels[0], str):
-                names, y = labels, numbers
+                # scikit-learn's checks look here for the distinct values, before counting them.
+                known = np.dtype(numbers.dtype, metadata={"unique": np.arange(len(labels))})
+                names, y = labels, numbers.view(known)
     algorithm, estimator.algorithm = estimator.algorithm, "brute"
     try:
         _stock_fit(estimator, X, y)
@@ -100,7 +102,7 @@ def ask_engine(estimator: Any, method: Callable[..., Any], X: Any, **options: An
 
 def _within(estimator: Any, X: Any, radius: Any, sort_results: bool) -> Neighbours | None:
     radius = estimator.radius if radius is None else radius
-    found = ask_engine(estimator, Index.query_radius, X, r=radius)
+    found = ask_engine(estimator, Index.query_radius, X, r=radius, sort=sort_results)
     if found is None or sort_results:
         return found
     # Unsorted hits come in row order from brute force and from a tree of one leaf. Programs
@@ -128,7 +130,7 @@ def _count_votes(classifier: Any, X: Any, count: Callable[..., np.ndarray]) -> A
     outputs = [(classifier.classes_, classifier._y)]
     if classifier.outputs_2d_:
         outputs = list(zip(classifier.classes_, classifier._y.T, strict=True))
-    return [(classes, count(y[neighbours], len(classes), weights)) for classes, y in outputs]
+    return [(classes, count(y.take(neighbours), len(classes), weights)) for classes, y in outputs]
 
 
 class Fitting:

@@ -58,7 +58,7 @@ class Search:
     def query_radius(
         self, X: np.ndarray, r: Any, return_distance: bool, sort_results: bool = False
     ) -> Any:
-        distances, indices, indptr = self.index.query_radius(X, r)
+        distances, indices, indptr = self.index.query_radius(X, r, sort=sort_results)
         if return_distance:
             return ragged(indices, indptr), ragged(distances, indptr)
         return ragged(indices, indptr)

@@ -91,7 +91,7 @@ class _EngineTree:
             try:
                 if count_only:
                     return self._search.index.query_radius(X, r, count_only=True)
-                return self._search.query_radius(X, r, return_distance)
+                return self._search.query_radius(X, r, return_distance, sort_results)
             except (TypeError, ValueError) as refusal:
                 log_fallback(self, refusal)
         return self._stock.query_radius(X, r, return_distance, count_only, sort_results)

@@ -1,5 +1,7 @@
 """Labels and votes by scikit-learn's rules: classes are sorted, and a tie goes to the first."""
 
+from functools import reduce
+
 import numpy as np
 
 from fastproto._labels import number_by_appearance
@@ -17,6 +19,11 @@ def number_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return labels, ranks.astype(np.min_scalar_type(len(labels)))[numbers]
 
 
+def any_in_row(flags: np.ndarray) -> np.ndarray:
+    """`flags.any(axis=1)`, which is slow on short rows."""
+    return reduce(np.logical_or, flags.T, np.zeros(len(flags), dtype=bool))
+
+
 def tally(votes: np.ndarray, n_classes: int, weights: np.ndarray | None = None) -> np.ndarray:
     """Each class's total in each row of `votes`, which holds class numbers."""
     size = len(votes) * n_classes
@@ -31,7 +38,7 @@ def winners(votes: np.ndarray, n_classes: int, weights: np.ndarray | None = None
     if len(votes) <= step:
         return tally(votes, n_classes, weights).argmax(axis=1)
     winner = votes[:, 0].copy()
-    contested = np.flatnonzero((votes != votes[:, :1]).any(axis=1))
+    contested = np.flatnonzero(any_in_row(votes != votes[:, :1]))
     for start in range(0, len(contested), step):
         rows = contested[start : start + step]
         winner[rows] = winners(votes[rows], n_classes, None if weights is None else weights[rows])
