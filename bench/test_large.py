@@ -133,10 +133,10 @@ def test_dask_against_two_threads(name, client, figure, scaled, monkeypatch):
     import fastproto.dask
 
     if name == "overlapping":
-        X, y = datasets.labelled("uniform", scaled(560_000), 128, noise=0.05)
+        X, y = datasets.labelled("uniform", scaled(440_000), 128, noise=0.05)
         X = X.astype(np.float32)
     else:
-        X, y = datasets.checkerboard(scaled(10_000_000))
+        X, y = datasets.checkerboard(scaled(2_500_000))
     local, expected = racing.timed(lambda: fp.condense(X, y, method="fcnn", n_jobs=2))
     spread = [
         da.concatenate(

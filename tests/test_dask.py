@@ -37,10 +37,10 @@ def client():
 
 @pytest.fixture
 def many_chunks(monkeypatch):
-    monkeypatch.setattr(partitions, "CHUNK_BYTES", 30_000)
+    monkeypatch.setattr(partitions, "CHUNK_BYTES", 14_000)
 
 
-def spread(X, y, rows=170):
+def spread(X, y, rows=70):
     return da.from_array(X, chunks=(rows, -1)), da.from_array(y, chunks=rows)
 
 
@@ -61,8 +61,16 @@ def assert_all_agree(given, X, y, **options):
     ),
 )
 def test_results_are_those_of_one_machine(client, many_chunks, metric, kind, width):
-    X, y = datasets.labelled(kind, 600, width)
+    X, y = datasets.labelled(kind, 240, width)
     assert_all_agree(spread(X, y), X, y, metric=metric)
+
+
+@pytest.mark.parametrize("kind, metric", [("lattice", "manhattan"), ("low_rank", "cosine")])
+def test_wide_chunks_rule_rows_out_with_their_own_tree(client, kind, metric):
+    X, y = datasets.labelled(kind, 1500, 40, noise=0)
+    X[::9] = X[1::9]
+    ours = fpd.condense(*spread(X, y, 400), metric=metric)
+    assert_same(ours, fp.condense(X, y, method="fcnn", metric=metric))
 
 
 def test_ragged_empty_and_unknown_partitions(client):
@@ -119,7 +127,7 @@ def test_a_checkpoint_passes_between_cluster_and_machine(client, tmp_path):
     "job, phase", [("condense", "condensing"), ("condense", "averaging"), ("edit", "editing")]
 )
 def test_a_worker_is_killed_mid_run(client, many_chunks, job, phase):
-    X, y = datasets.labelled("lattice", 700, 6)
+    X, y = datasets.labelled("lattice", 300, 5)
     client.wait_for_workers(2)
     victims, reports = [min(client.run(os.getpid).values())], []
 

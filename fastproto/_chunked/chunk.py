@@ -35,6 +35,7 @@ class Chunk:
     metric: str
     crew: Crew
     state: State
+    cache: dict[str, Any] | None = None  # where chunks stay in memory; it may be emptied
 
     @cached_property
     def array(self) -> NDArray:

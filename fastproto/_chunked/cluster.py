@@ -28,8 +28,10 @@ class Resident:
     It is opaque to Dask, which would otherwise search containers for futures and rebuild them.
     """
 
-    def __init__(self, content: Any, lock: Any = None) -> None:
-        self.content, self.lock = content, lock or threading.Lock()
+    def __init__(self, content: Any, earlier: "Resident | None" = None) -> None:
+        self.content = content
+        self.lock: threading.Lock = earlier.lock if earlier else threading.Lock()
+        self.cache: dict[str, Any] = earlier.cache if earlier else {}  # never sent
 
     def __sizeof__(self) -> int:
         parts = self.content.values() if isinstance(self.content, dict) else self.content
@@ -47,18 +49,27 @@ def _copied(state: dict[str, NDArray]) -> Resident:
     return Resident({name: array.copy() for name, array in state.items()})
 
 
-def _chunk(data: Resident, state: dict[str, NDArray]) -> Chunk:
+def _chunk(data: Resident, state: Resident) -> Chunk:
     offset, array, labels, metric = data.content
-    return Chunk(offset, len(array), lambda: array, lambda: labels, metric, Crew(), state)
+    return Chunk(
+        offset,
+        len(array),
+        lambda: array,
+        lambda: labels,
+        metric,
+        Crew(),
+        state.content,
+        state.cache,
+    )
 
 
 def _ask(task: Callable, data: Resident, state: Resident | None, *args: Resident) -> Any:
-    chunk = _chunk(data, {} if state is None else state.content)
+    chunk = _chunk(data, state or Resident({}))
     return task(chunk, *(value for some in args for value in some.content))
 
 
 def _update(task: Callable, data: Resident, state: Resident | None, *args: Resident) -> Resident:
-    new = Resident({}) if state is None else Resident(dict(state.content), state.lock)
+    new = Resident({}) if state is None else Resident(dict(state.content), state)
     with new.lock:
         _ask(task, data, new, *args)
     return new
@@ -74,7 +85,7 @@ def _settle(task: Callable, *pieces: Any) -> list:
 
 def _meet(task: Callable, *given: Any) -> Any:
     so_far, data, state, other_data, other_state, args = given
-    mine, other = _chunk(data, state.content), _chunk(other_data, other_state.content)
+    mine, other = _chunk(data, state), _chunk(other_data, other_state)
     return task(mine, other, so_far, *args.content)
 
 
@@ -84,6 +95,10 @@ def _same(value: Resident) -> Resident:
 
 def _nothing(_: object) -> None:
     pass
+
+
+def _key(name: str) -> str:
+    return f"{name.strip('_')}-{uuid.uuid4().hex}"
 
 
 class Cluster(Chunks):
@@ -189,7 +204,7 @@ class Cluster(Chunks):
         return self._client.submit(
             function,
             *args,
-            key=f"{name.strip('_')}-{uuid.uuid4().hex}",
+            key=_key(name),
             workers=[self._homes[index % len(self._homes)]],
             allow_other_workers=True,
         )
@@ -206,11 +221,14 @@ class Cluster(Chunks):
     def _each(
         self, runner: Callable, task: Callable, args: tuple, rows: NDArray[np.int64] | None
     ) -> dict[int, Future]:
-        shared = self._share(args)
-        return {
-            i: self._submit(i, task.__name__, runner, task, *self._parts(i), Resident(own), shared)
-            for i, own in self._targets(rows)
-        }
+        """One graph for them all, as each costs milliseconds. Dask runs them beside their data."""
+        shared, targets = self._share(args), dict(self._targets(rows))
+        if not targets:
+            return {}
+        calls = [(task, *self._parts(i), Resident(own), shared) for i, own in targets.items()]
+        keys = [_key(task.__name__) for _ in calls]
+        futures = self._client.map(runner, *zip(*calls, strict=True), key=keys)
+        return dict(zip(targets, futures, strict=True))
 
     def _answers(self, futures: dict[int, Future], phase: str | None) -> Iterator:
         """In order, so that of several bad rows the first is named."""

@@ -3,7 +3,8 @@
 Among equally near prototypes a foreign one wins, then the lowest row. The state is held by
 *position*. Narrow data can take thousands of rounds, which must not each visit every row: there,
 positions are those of a box tree, kept with the state, and each prototype finds the rows that it
-takes. On wide data each row searches the new prototypes.
+takes. On wide data each row searches the new prototypes; where a chunk stays in memory, its own
+tree first rules out the rows that a few prototypes cannot take.
 """
 
 from collections.abc import Iterator
@@ -19,10 +20,13 @@ from fastproto._kernels import kernels
 from fastproto._owners import nearest_prototypes
 from fastproto._parallel import run_ranges
 from fastproto._progress import Crew
+from fastproto._search import search_reached
 from fastproto._tree import build_tree
 from fastproto._validation import METRICS
 
 PROTOTYPE_BYTES = 160  # of memory, besides three copies of its coordinates
+FEW_PROTOTYPES = 2048  # screening against these costs about what starting a row's search does
+HITS_PER_ROW = 2
 
 
 @dataclass
@@ -98,17 +102,39 @@ def offer(chunk: Chunk, new: Prototypes) -> None:
         task = partial(shadows.offer, *new.shuffled)
         run_ranges(task, len(new.rows), 1, seconds_each=1e-6, grain=16)
     elif len(chunk.state["places"]):
-        _search_forward(chunk, new)
+        _search_from(chunk, _exposed(chunk, new), new)
 
 
-def _search_forward(chunk: Chunk, new: Prototypes) -> None:
-    places, codes, keys, owners, wrong = (
-        chunk.state[name] for name in ("places", "classes", "keys", "owners", "wrong")
-    )
-    rows = chunk.rows if len(places) == chunk.count else chunk.rows.take(places)
-    key, nearest = nearest_prototypes(new.tree, new.codes, rows, codes, chunk.crew, keys)
-    at = np.flatnonzero(nearest >= 0)
-    key, owner, foreign = key[at], new.rows[nearest[at]], new.codes[nearest[at]] != codes[at]
+def _exposed(chunk: Chunk, new: Prototypes) -> NDArray[np.int64]:
+    """Positions that include all those that a new prototype may take."""
+    keys = chunk.state["keys"]
+    if chunk.cache is None or len(new.rows) > FEW_PROTOTYPES or keys[0] == np.inf:
+        return np.arange(len(keys))
+    if "reach" not in chunk.cache:
+        rows = chunk.rows.take(chunk.state["places"])
+        chunk.cache["reach"] = kernels.Reach(best_tree(rows, chunk.crew, twins=False))
+    reach, most = chunk.cache["reach"], HITS_PER_ROW * len(keys) // len(new.rows) + 256
+    reach.assign(keys[reach.tree.ids])
+    search, pieces = search_reached(reach, new.shuffled[0], chunk.crew, most=most)
+    if search.gave_up:
+        return np.arange(len(keys))
+    cursors, total = np.cumsum(search.counts) - search.counts, search.counts.sum()
+    found, hits = np.empty(total), np.empty(total, np.int64)
+    for piece in pieces:
+        piece.unload(cursors, found, hits)
+    exposed = np.zeros(len(keys), bool)
+    exposed[reach.tree.ids[hits]] = True
+    return np.flatnonzero(exposed)
+
+
+def _search_from(chunk: Chunk, at: NDArray[np.int64], new: Prototypes) -> None:
+    if not len(at):
+        return
+    keys, owners, wrong = (chunk.state[name] for name in ("keys", "owners", "wrong"))
+    rows, codes = chunk.rows.take(chunk.state["places"][at]), chunk.state["classes"][at]
+    key, nearest = nearest_prototypes(new.tree, new.codes, rows, codes, chunk.crew, keys[at])
+    at, key, codes, nearest = (column[nearest >= 0] for column in (at, key, codes, nearest))
+    owner, foreign = new.rows[nearest], new.codes[nearest] != codes
     taken = (key < keys[at]) | np.where(foreign == wrong[at], owner < owners[at], foreign)
     at = at[taken]
     keys[at], owners[at], wrong[at] = key[taken], owner[taken], foreign[taken]

@@ -71,7 +71,7 @@ def spread(X: Any, y: Any, metric: str, crew: Crew, client: Client | None) -> It
     point_bytes = width * (
         X.dtype.itemsize if isinstance(X, da.Array) and metric != "cosine" else 8
     )
-    each = -(-count * (point_bytes + STATE_BYTES) // (CHUNK_BYTES * len(homes)))
+    each = -(-count * (point_bytes + width + STATE_BYTES) // (CHUNK_BYTES * len(homes)))
     bounds = even_bounds(count, each * len(homes))
     with closing(Cluster(client, homes, bounds, load, point_bytes, metric, crew)) as chunks:
         rows.futures, labels.futures = [], []  # the workers drop them once they are chunks
