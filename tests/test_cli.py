@@ -155,6 +155,13 @@ def test_predict_can_answer_unknown_and_keeps_an_earlier_answer(cli):
     assert read("out.csv") == [["x", "y", "predicted", "predicted_"], ["1e9", "1e9", "old", "?"]]
 
 
+def test_predict_with_labels_of_mixed_types(cli):
+    fp.Model(X, (Y == "NA") + 0, range(60), reject="diameter", unknown_label="?").save("m.npz")
+    write("new.csv", as_text([["a", "b"], [1e9, 0.5], X[Y == "NA"][0]]))
+    assert cli("predict m.npz new.csv -o out.csv")["unknown"] == 1
+    assert [row[-1] for row in read("out.csv")] == ["predicted", "?", "1"]
+
+
 def test_verify_accepts_conflicts_and_rounding_but_no_strangers(cli):
     write("in.csv", TEXT + as_text([[*ROWS[0][:4], "other"]]))
     assert cli("condense in.csv --label kind -o kept.csv")["lost_classes"] == ["other"]

@@ -86,15 +86,18 @@ def predict(options: dict[str, Any], reading: Reading, workspace: Workspace) -> 
     data.scale(Scaling(**recipe["scaling"]) if recipe.get("scaling") else None)
     with data.locating_faults():
         answers = model.predict(data.X, progress=workspace.progress)
+    unknown = None if model.reject is None else int(np.sum(answers == model.unknown_label))
+    known = model.labels
+    if answers.dtype.kind not in "biufU":  # a model from Python can mix numbers and text
+        answers, known = (np.array(one.tolist(), object).astype(str) for one in (answers, known))
     # With all the model's labels, so that the file's "a" is never taken for a spelling of "A".
-    classes = np.union1d(model.labels, np.unique(answers))
+    classes = np.union1d(known, np.unique(answers))
     codes = np.searchsorted(classes, answers)
     if has_format(options["output"], [".npy"]):
         write_array(options["output"], answers)
     else:
         predicted = Added(source.unused_name("predicted"), classes, codes)
         write_table(options["output"], data, data.rows, [*source.columns, predicted])
-    unknown = None if model.reject is None else int(np.sum(answers == model.unknown_label))
     labels = source.labels(truth) if truth else None
     return summary.of_prediction(data, Labels(classes, codes.astype(np.int32)), unknown, labels)
 
