@@ -72,6 +72,7 @@ def test_every_spelling_gives_the_clean_result(cli, spelling):
     assert model.prototypes.tolist() == X[KEPT].tolist()
     assert model.labels.tolist() == Y[KEPT].tolist()
     assert cli("verify t.csv kept.csv --label kind")["kept"] == len(KEPT)
+    assert cli("predict m.npz in.csv -o labels.npy")["accuracy"] == 1
 
 
 @pytest.mark.parametrize(
@@ -183,6 +184,26 @@ def test_the_decimal_option_settles_a_doubt(cli, mark, value):
 def test_one_leading_zero_does_not_make_a_column_of_codes(cli):
     write("in.csv", "x,zip,kind\n5,01234,a\n07,99999,a\n123,00001,b\n")
     assert cli("condense in.csv --label kind")["features"] == ["x"]
+
+
+def test_decimal_commas_that_start_late(cli):
+    rows = [[f"{at}.000", "7" if at < 9 else "7,5", "ab"[at > 1]] for at in range(1, 30)]
+    write("in.csv", as_text([["x", "y", "kind"], *rows], ";"))
+    cli("condense in.csv --label kind --features x,y --model m.npz")
+    assert [1000, 7] in fp.Model.load("m.npz").prototypes.tolist()
+
+
+def test_the_input_may_change_during_the_run(cli, monkeypatch):
+    condense = fp.condense
+    monkeypatch.setattr(fp, "condense", lambda *a, **o: write("t.csv", "") and condense(*a, **o))
+    cli("condense t.csv --label kind -o kept.csv")
+    assert read("kept.csv") == [HEADER, *(ROWS[row] for row in KEPT)]
+
+
+def test_no_rows_to_write(cli):
+    for name in ("wrong.csv", "wrong.parquet"):
+        assert cli(f"verify t.csv t.csv --label kind -o {name}")["consistent"]
+    assert read("wrong.csv") == [HEADER]
 
 
 def test_labels_are_text_as_written(cli):

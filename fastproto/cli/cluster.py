@@ -33,7 +33,6 @@ class ClusterTable(ParquetTable):
     """Labels and kept rows are scanned from the files on this machine, and nothing is loaded."""
 
     def load(self, query: str) -> None:
-        self.name = self.workspace.new_name()
         numbered = f"SELECT *, row_number() OVER () - 1 AS rowid FROM ({query})"
         self.workspace.rows(f"CREATE VIEW {self.name} AS {numbered}")
         self._lengths = {

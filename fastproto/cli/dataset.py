@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fastproto.cli.arrays import ArrayFile, labels_of, load_vector
 from fastproto.cli.batches import batches, each_batch, is_local
 from fastproto.cli.delimited import DelimitedTable, TextOptions
+from fastproto.cli.lines import LineTable
 from fastproto.cli.paths import ARRAYS, PARQUET, has_format
 from fastproto.cli.scaling import Scaling, dominant_column, looks_like_id
 from fastproto.cli.source import Column, Kind, Labels, Rows, Source, fold, listing, meaning
@@ -94,7 +95,11 @@ class LabelledDataset(Dataset):
 
 
 def open_source(
-    path: Path, workspace: Workspace, text: TextOptions, expected: str | None
+    path: Path,
+    workspace: Workspace,
+    text: TextOptions,
+    expected: str | None,
+    copies_few: bool = False,
 ) -> Source:
     workspace.announce(f"reading {path.name}")
     source: Source
@@ -107,7 +112,7 @@ def open_source(
     elif has_format(path, _FOREIGN):
         raise ValueError(f"{path}: {path.suffix} files are not read. Save it as CSV or Parquet.")
     else:
-        source = DelimitedTable(path, workspace, text, expected)
+        source = (LineTable if copies_few else DelimitedTable)(path, workspace, text, expected)
     return _check_has_rows(source)
 
 
@@ -117,7 +122,9 @@ def _check_has_rows(source: Source) -> Source:
     return source
 
 
-def load_dataset(path: Path, workspace: Workspace, reading: Reading) -> LabelledDataset:
+def load_dataset(
+    path: Path, workspace: Workspace, reading: Reading, copies_few: bool
+) -> LabelledDataset:
     if not (reading.label or reading.labels or has_format(path, [".npz"])):
         raise ValueError("Name the column of labels with --label, or their file with --labels.")
     if reading.scheduler:
@@ -125,7 +132,8 @@ def load_dataset(path: Path, workspace: Workspace, reading: Reading) -> Labelled
 
         source = _check_has_rows(ClusterTable(path, workspace))
     else:
-        source = open_source(path, workspace, reading, None if reading.labels else reading.label)
+        expected = None if reading.labels else reading.label
+        source = open_source(path, workspace, reading, expected, copies_few)
     data = label_and_measure(source, reading)
     if len(data.labels.classes) < 2:
         raise ValueError(f"{path} has only one class, {data.labels.names[0]!r}; two are needed.")

@@ -11,7 +11,7 @@ import json
 import re
 import shutil
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -83,6 +83,7 @@ class DelimitedTable(Table):
     ) -> None:
         """`expected` is a column's name, which tells the header from the lines above it."""
         super().__init__(path, workspace)
+        self._expected = expected
         csv.field_size_limit(_LONGEST_LINE)
         self._file = self._unpacked() if has_format(path, [".gz"]) else path
         with self._file.open("rb") as file:
@@ -134,8 +135,9 @@ class DelimitedTable(Table):
                 f"{self.path} starts with numbers, not with column names{wanted}.\n"
                 "Pass --no-header to call its columns column1, column2 and so on."
             )
-        if not self._load_in_place():
-            self._load_text(self._rewritten(), 0)
+        in_utf8 = codecs.lookup(self._encoding).name in ("utf-8", "utf-8-sig")
+        if not (in_utf8 and self._load_in_place()):
+            self.load(self._scan(self._rewritten(), 0))
 
     def _header_is_data(self, expected: str | None) -> bool:
         names = [name.strip() for name in self._layout.header if name.strip()]
@@ -151,10 +153,8 @@ class DelimitedTable(Table):
 
     def _load_in_place(self) -> bool:
         """Load a regular UTF-8 file directly, and say whether this is one."""
-        if codecs.lookup(self._encoding).name not in ("utf-8", "utf-8-sig"):
-            return False
         try:
-            self._load_text(self._file, self._layout.skip)
+            self.load(self._scan(self._file, self._layout.skip))
         except duckdb.InvalidInputException:
             return False
         # The two readers must agree on where the body starts, and on its quotes.
@@ -163,17 +163,18 @@ class DelimitedTable(Table):
             [cell.strip() for cell in row] for row in self._layout.first_rows[:20]
         ]
 
-    def _load_text(self, file: Path, skip: int) -> None:
-        types = ", ".join(f"{column.key}: 'VARCHAR'" for column in self.columns)
-        cells = ", ".join(column.key for column in self.columns)
-        self.load(
-            f"""SELECT * FROM read_csv({exact_path(file)}, columns = {{{types}}}, skip = {skip},
+    def _scan(
+        self, file: Path, skip: int, numbers: Set[Column] = frozenset(), mark: str = "."
+    ) -> str:
+        """SQL for the rows that are not blank; as text, but for the columns in `numbers`."""
+        types = {one.key: "DOUBLE" if one in numbers else "VARCHAR" for one in self.columns}
+        surely_filled = "c0 IS NOT NULL" if types["c0"] == "DOUBLE" else "c0 >= '!' AND c0 < '~'"
+        return f"""SELECT * FROM read_csv({exact_path(file)}, columns = {types}, skip = {skip},
                 delim = {literal(self._layout.delimiter)}, quote = '"', escape = '"',
-                header = false, auto_detect = false, compression = 'none',
-                hive_partitioning = false)
-            WHERE CASE WHEN c0 >= '!' AND c0 < '~' THEN true
-                ELSE regexp_matches(concat({cells}), '[^\\s\\pZ]') END"""
-        )
+                decimal_separator = '{mark}', header = false, auto_detect = false,
+                compression = 'none', hive_partitioning = false)
+            WHERE CASE WHEN {surely_filled} THEN true
+                ELSE regexp_matches(concat({", ".join(types)}), '[^\\s\\pZ]') END"""
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """Each row of the body, with the line that it starts on."""
@@ -214,13 +215,17 @@ class DelimitedTable(Table):
             cells = [row[column.position] or "" for row in sample]
             column.kind, column.width = notation.classify(cells)
             if column.kind is Kind.EMPTY:
-                cells = self.first_values(column.key)
+                cells = self.first_values(f"{column.key}::VARCHAR")
                 column.kind, column.width = notation.classify(cells)
             self._samples[column] = cells
         self._decimal = decimal
-        self.mark_counters()
+        self.mark_counters([row + [""] * len(self.columns) for row in self._layout.first_rows[:3]])
 
     def measure(self, columns: Sequence[Column]) -> NDArray[Any]:
+        self.mark = self._find_mark(columns)
+        return super().measure(columns)
+
+    def _find_mark(self, columns: Sequence[Column]) -> str:
         cells = [cell for column in columns for cell in self._samples[column][:200]]
         usual = "," if self.delimiter == ";" else "."
         # The file's own evidence outranks the option, which may be meant for another input.
@@ -231,8 +236,7 @@ class DelimitedTable(Table):
                 f"{self.path}: {example!r} may be a decimal or a number of thousands. "
                 "Name the decimal mark with --decimal point or --decimal comma."
             )
-        self.mark = mark
-        return super().measure(columns)
+        return mark
 
     def typed(self, columns: Sequence[Column], picked: str) -> dict[Column, str]:
         checks = [

@@ -121,11 +121,19 @@ def _passed_on(options: Options) -> Options:
     return {key: options[key] for key in _PASSED_ON if key in options}
 
 
+def _load(
+    command: str, options: Options, reading: Reading, workspace: Workspace
+) -> LabelledDataset:
+    copies_few = command != "edit" and "memory_limit" not in options
+    data = load_dataset(options["data"], workspace, reading, copies_few)
+    data.source.check_copy(options.get("output"))
+    return data
+
+
 def _reduce(
     command: str, options: Options, reading: Reading, workspace: Workspace
 ) -> summary.Facts:
-    data = load_dataset(options["data"], workspace, reading)
-    data.source.check_copy(options.get("output"))
+    data = _load(command, options, reading, workspace)
     if "model" in options:
         models.check_model(data, options)
     if "memory_limit" in options and options.keys() & {"audit", "report", "reject"}:
@@ -182,8 +190,7 @@ def _held_out_curve(data: LabelledDataset, passed: Options) -> Any:
 
 
 def _verify(options: Options, reading: Reading, workspace: Workspace) -> summary.Facts:
-    data = load_dataset(options["data"], workspace, reading)
-    data.source.check_copy(options.get("output"))
+    data = _load("verify", options, reading, workspace)
     kept = find_kept_rows(options["kept"], data, reading)
     wrong = _call("verify", data, options, kept)
     conflicts = conflicts_among(wrong, data, options["metric"])

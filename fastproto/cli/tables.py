@@ -36,11 +36,16 @@ def matrix_type(columns: Sequence[Column]) -> type[np.floating[Any]]:
 class Table(Source):
     """A file loaded into the database, so that it is read once and cannot change meanwhile."""
 
-    mark = "."
+    def __init__(self, path: Path, workspace: Workspace) -> None:
+        super().__init__(path, workspace)
+        self.name, self.mark = workspace.new_name(), "."
 
     def load(self, query: str) -> None:
-        self.name = self.workspace.new_name()
+        self.workspace.rows(f"DROP TABLE IF EXISTS {self.name}")
         self.length = self.workspace.rows(f"CREATE TABLE {self.name} AS {query}")[0][0]
+
+    def holds_text(self, column: Column) -> bool:
+        return column.type == "VARCHAR"
 
     def sample_rows(self) -> Rows:
         count = min(self.length, max(100, min(1000, 20_000 // len(self.columns))))
@@ -50,15 +55,13 @@ class Table(Source):
         query = f"SELECT {expression} AS v FROM {self.name} WHERE v IS NOT NULL LIMIT 1000"
         return [value for (value,) in self.workspace.rows(query)]
 
-    def mark_counters(self) -> None:
+    def mark_counters(self, first_rows: Sequence[Sequence[str | None]]) -> None:
         """Find the columns of numbers that only count the rows."""
-        numbers = [column for column in self.columns if column.kind is Kind.NUMBER]
-        if not numbers:
-            return
-        keys = ", ".join(f"{column.key}::VARCHAR" for column in numbers)
-        starts = zip(*self.workspace.rows(f"SELECT {keys} FROM {self.name} LIMIT 3"), strict=True)
-        for column, cells in zip(numbers, starts, strict=False):
-            first = [int(cell) for cell in cells if re.fullmatch(r"\s*\d{1,37}\s*", cell or "")]
+        for column in self.columns:
+            if column.kind is not Kind.NUMBER:
+                continue
+            cells = [row[column.position] or "" for row in first_rows[:3]]
+            first = [int(cell) for cell in cells if re.fullmatch(r"\s*\d{1,37}\s*", cell)]
             unnamed = self.has_header and column.position == 0 and not column.header.strip()
             if re.fullmatch(_PANDAS_INDEX, column.name) or (unnamed and len(first) == len(cells)):
                 column.kind = Kind.COUNTER
@@ -99,7 +102,7 @@ class Table(Source):
             arrays = self.workspace.arrays(f"SELECT {fields} {where}")
             return dict(zip(expressions, arrays, strict=True))
 
-        texts = [column for column in columns if column.type == "VARCHAR"]
+        texts = [column for column in columns if self.holds_text(column)]
         cells = fetch(
             {column: f"TRY_CAST({column.key} AS {cast})" for column in columns}
             | {column: notation.to_plain_number(column.key, self.mark) for column in texts}
@@ -173,11 +176,11 @@ class ParquetTable(Table):
             self.load(f"SELECT * FROM {scan} AS file({', '.join(c.key for c in self.columns)})")
         except (duckdb.InvalidInputException, duckdb.IOException) as error:
             raise ValueError(f"{path} cannot be read as Parquet: {first_line(error)}") from None
-        blanks = ", ".join(f"{column.key} IS NULL" for column in self.columns)
-        for first_row in workspace.rows(f"SELECT {blanks} FROM {self.name} LIMIT 1"):
-            for column, starts_blank in zip(self.columns, first_row, strict=True):
-                self._classify(column, starts_blank)
-        self.mark_counters()
+        starts = ", ".join(f"left({column.key}::VARCHAR, 50)" for column in self.columns)
+        if first_rows := workspace.rows(f"SELECT {starts} FROM (FROM {self.name} LIMIT 3)"):
+            for column, cell in zip(self.columns, first_rows[0], strict=True):
+                self._classify(column, starts_blank=cell is None)
+        self.mark_counters(first_rows)
 
     def check_copy(self, path: Path | None) -> None:
         if path and not has_format(path, [".npy"]):
