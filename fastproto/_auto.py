@@ -60,8 +60,10 @@ def _choose(
             return boxes
     costs = {"brute": trials.screen_cost("brute")}
     if min(costs["brute"], boxes_cost) > 2.5 * SCREEN_NANOSECONDS:
-        costs["ball_tree"] = trials.screen_cost("ball_tree")
+        costs["ball_tree"] = 1.15 * trials.screen_cost("ball_tree")  # its build shares less well
     screened = min(costs, key=costs.__getitem__)
+    # On wide data even the pilot is dear, and boxes win only where balls prune nearly everything.
+    boxes_allowed &= width <= WIDEST_COPY or trials.screened_share < 0.25
     if boxes is None and boxes_allowed and trials.hopeful_boxes_cost() < costs[screened]:
         boxes = build("kd_tree")
         boxes_cost = trials.boxes_cost(boxes)
@@ -83,6 +85,7 @@ class _Trials:
         self.rows, self.crew, self.boxes_slowness = rows, crew, boxes_slowness
         self.size = min(max(len(rows) // THINNING, 128), 2**16, max(2**24 // rows.width, 128))
         self.probes = rows.take(_spread(len(rows), 0, PROBES))
+        self.screened_share = 1.0  # of the rows, in the latest pilot
         self.thinning = len(rows) / self.size
         self.rows_per_query = len(rows) / max(1000, len(rows) / 3)
 
@@ -117,6 +120,7 @@ class _Trials:
 
     def screen_cost(self, algorithm: str) -> float:
         work, width = self.pilot_work(algorithm), self.rows.width
+        self.screened_share = work["screened"] / self.size
         slowness = 1 if self.rows.metric <= kernels.Metric.COSINE else 2
         slowness *= 1 if isa in ("avx512vnni", "dotprod") else 2
         screening = work["screened"] * self.thinning * (0.075 + 0.0024 * slowness * width)

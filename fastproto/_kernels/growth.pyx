@@ -43,13 +43,14 @@ cdef class GrowthState:
         memset(self.waiting, 1, self.count)
         memset(self.blocks, 1, self.count // BLOCK + 1)
         cdef Py_ssize_t at, place
-        with nogil:
-            for at in range(self.count):
-                self.positions[self.tree.ids[at]] = at
-                self.standings[at] = Standing(row_labels[self.tree.ids[at]], -1, at, True, False)
-            for place in range(self.count):
-                self.queue[place] = self.positions[rows[place]] if rows else place
-                self.standings[self.queue[place]].place = place
+        for at in range(self.count):
+            heed_signals(at)
+            self.positions[self.tree.ids[at]] = at
+            self.standings[at] = Standing(row_labels[self.tree.ids[at]], -1, at, True, False)
+        for place in range(self.count):
+            heed_signals(place)
+            self.queue[place] = self.positions[rows[place]] if rows else place
+            self.standings[self.queue[place]].place = place
 
     cdef inline void update_waiting(self, const Standing* standing) noexcept nogil:
         cdef bint waits = standing.wrong and not standing.chosen

@@ -1,4 +1,4 @@
-# The rules of branch and bound. x is a query, B its k-th best distance so far, and M a node's centre.
+# Branch and bound. x is a query, B its k-th best distance so far, and M a node's centre.
 #
 # Balls prune by Fukunaga and Narendra's rules one and two, and Kamgar-Parsi and Kanal's three and
 # four, and the bisector between siblings.
