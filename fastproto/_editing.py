@@ -188,7 +188,10 @@ def edit(
     check_choice("method", method, EDITORS)
     crew = check_crew(n_jobs, progress)
     table = Table.of(X, metric, crew)
-    check_fit(table, method, memory_limit)
+    lists = (
+        0 if k is None or method != "repeated" else 4 * check_k(k, table.count - 1, "other rows")
+    )
+    check_fit(table, method, memory_limit, lists * table.count)
     rows = check_rows(table.X, metric, crew)
     return edit_rows(rows, encode_labels(y, len(rows)), method, metric, crew, k, random_state)
 

@@ -23,6 +23,8 @@ from fastproto._validation import (
 )
 
 SURELY_FITS = 2**27  # below this, the machine is not asked
+PRUNING_BYTES = 60  # more for each row
+VOTER_BYTES = 1900  # for each row that votes in `select`
 
 
 class Footprint(NamedTuple):
@@ -38,7 +40,7 @@ class Footprint(NamedTuple):
     scratch: int = 0  # bytes in all, whatever the number of rows
 
 
-CONDENSING = Footprint(60, 170, distinct=True)
+CONDENSING = Footprint(60, 130, distinct=True)
 EDITING = Footprint(10, 130)
 FOOTPRINTS = {
     "stolp": CONDENSING._replace(trees=2),
@@ -52,7 +54,7 @@ FOOTPRINTS = {
     "tomek": EDITING,
     "holdout": EDITING,
     "multiedit": EDITING._replace(least=110, most=330, scratch=2**25),
-    "select": Footprint(20, 1900, scratch=2**26),
+    "select": Footprint(20, 300, scratch=2**24),
     "verify": Footprint(20, 100),
 }
 
@@ -92,7 +94,7 @@ class Table:
     @property
     def thread_bytes(self) -> int:
         """One thread's scratch memory."""
-        return 2**19 + 1500 * self.width
+        return 750_000 + 1500 * self.width
 
     def most_bytes(self, job: str, indexed: int | None = None) -> int:
         """The job's peak on unkind data. It builds trees over `indexed` rows, by default all."""
@@ -102,6 +104,8 @@ class Table:
         tree = boxes if self.width <= WIDEST_COPY else self.width * 5 // 4
         trees = footprint.trees * tree * (self.count if indexed is None else indexed)
         scratch = self.thread_bytes * min(self.threads, self.count / 128) + footprint.scratch
+        if footprint.distinct and self.width > ALWAYS_BOXES:  # the hits that are measured ahead
+            scratch += 48 * hit_budget(self.count)
         return int(scratch) + (footprint.most + copied) * self.count + trees
 
     def least_bytes(self, job: str) -> int:
@@ -137,9 +141,17 @@ class Table:
         return float(copies[copies <= 2].sum() / size / (1 + (2 * pairs + 5) / 32))
 
 
-def check_fit(table: Table, job: str, memory_limit: int | str | None) -> None:
-    """Refuse a job that may pass `memory_limit`, or that cannot fit in the machine."""
-    most, limit = table.most_bytes(job), check_bytes("memory_limit", memory_limit)
+def hit_budget(count: int) -> int:
+    """How many hits a condenser may measure ahead: enough to repay a pass, and linear in all."""
+    return min(4 * count, max(count, 2**19))
+
+
+def check_fit(table: Table, job: str, memory_limit: int | str | None, extra: int = 0) -> None:
+    """Refuse a job that may pass `memory_limit`, or that cannot fit in the machine.
+
+    `extra` is the most that its options add, in bytes.
+    """
+    most, limit = table.most_bytes(job) + extra, check_bytes("memory_limit", memory_limit)
     if limit is not None and most > limit:
         need = f"up to {spell_bytes(most)}, but memory_limit is {spell_bytes(limit)}"
         remedy = "Raise the limit"

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from fastproto._kernels import kernels
 from fastproto._parallel import run_ranges, usable_cores
@@ -173,12 +173,19 @@ def check_array(
     if array.dtype == bool:
         array = array.view(np.uint8)
     if array.dtype not in kernels.CELL_TYPES:
-        exact = np.float32 if np.can_cast(array.dtype, np.float32) else np.float64
-        with np.errstate(over="ignore"):
-            return array.astype(exact, order="C")
+        return _copied(array, np.float32 if np.can_cast(array.dtype, np.float32) else np.float64)
     if columns > 1 and array.strides[1] != array.itemsize:
-        return np.ascontiguousarray(array)
+        return _copied(array, array.dtype)
     return array
+
+
+def _copied(array: NDArray, dtype: DTypeLike) -> NDArray:
+    """In blocks, so that Ctrl-C is seen and a transposition stays in cache."""
+    copy, step = np.empty(array.shape, dtype), 16 + 2**16 // array.shape[1]
+    with np.errstate(over="ignore"):
+        for start in range(0, len(array), step):
+            copy[start : start + step] = array[start : start + step]
+    return copy
 
 
 def _check_values(rows: "kernels.Rows", name: str, offset: int, start: int, stop: int) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from fastproto._budget.polls import Polls
 from fastproto._budget.swaps import choose, most_useful_first
 from fastproto._labels import Labels, encode_labels
-from fastproto._memory import Table, check_fit
+from fastproto._memory import VOTER_BYTES, Table, check_fit
 from fastproto._progress import Progress
 from fastproto._selection import Fate, Selection, informativeness_of
 from fastproto._standing import Standing
@@ -45,7 +45,8 @@ def select(
         random_state = check_integer("random_state", random_state, 0)
     crew = check_crew(n_jobs, progress)
     table = Table.of(X, metric, crew)
-    check_fit(table, "select", memory_limit)
+    voters = min(table.count, max(2**17, 24 * _check_size(size, table.count)))
+    check_fit(table, "select", memory_limit, VOTER_BYTES * voters)
     rows = check_rows(table.X, metric, crew)
     labels = encode_labels(y, len(rows))
     count, weights = _check_size(size, len(rows)), _check_weights(class_weight, labels)

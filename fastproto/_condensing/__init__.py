@@ -20,7 +20,7 @@ from fastproto._condensing.stolp import stolp, stolp_without_noise
 from fastproto._condensing.stolp_pairwise import stolp_pairwise
 from fastproto._editing import EDITORS, edit_rows
 from fastproto._labels import encode_labels
-from fastproto._memory import Table, check_fit, streaming_limit
+from fastproto._memory import PRUNING_BYTES, Table, check_fit, streaming_limit
 from fastproto._progress import Progress
 from fastproto._selection import Selection, after_editing, metric_for, start_rows, surviving_rows
 from fastproto._standing import Standing
@@ -91,7 +91,7 @@ def condense(
     if isinstance(edit, str):
         check_fit(table, edit, memory_limit)
     if method != "fcnn" or prune:
-        check_fit(table, method, memory_limit)
+        check_fit(table, method, memory_limit, PRUNING_BYTES * table.count if prune else 0)
     elif limit := streaming_limit(table, method, memory_limit):
         if isinstance(edit, str):
             edit = _editing.edit(

@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 from fastproto._auto import best_tree
 from fastproto._checkpoint import Checkpoint
 from fastproto._kernels import kernels
+from fastproto._memory import hit_budget
 from fastproto._progress import Crew
 from fastproto._search import search_reached
 
 LARGEST_BATCH = 256
-HITS_PER_ROW = 4  # the most, on average, that a batch may hold: this keeps memory linear
-AMPLE_HITS = 2**19  # or one a row, on larger data: enough to repay a pass
 
 
 @dataclass(frozen=True)
@@ -117,7 +116,7 @@ class Growth:
 
     def _measure(self, ahead: "kernels.Lookahead", rows: list[int]) -> None:
         reach, count = self.state.reach, len(self.problem.rows)
-        budget = min(HITS_PER_ROW * count, max(count, AMPLE_HITS))
+        budget = hit_budget(count)
         reach.refit()
         most = budget // len(rows) if len(rows) * count > budget else None
         queries = self.problem.rows.take(np.array(rows))
