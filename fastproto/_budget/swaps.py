@@ -48,9 +48,10 @@ def _effort(rows: int, eligible: int, size: int) -> tuple[int, int, int]:
     A voter has a few links for each candidate per prototype, so that ratio is held down. Five
     rounds try every row once if they can; more are run only while they are cheap.
     """
-    voters = min(rows, max(2**13, min(256 * size, 2**16), 16 * size))
+    voters = min(rows, max(2**13, min(256 * size, 2**16), 12 * size))
     pool = min(size * max(8, 2**17 // voters), max(eligible // 5, 1024))
-    return voters, pool, max(5, min(eligible // pool, 2**19 // voters, 24))
+    cheap = min(2**19 // voters, 24, 64 * eligible // rows)  # drawing voters passes over all rows
+    return voters, pool, max(5, min(eligible // pool, cheap))
 
 
 def _next_candidates(queue: NDArray[np.int64], canvass: Canvass, pool: int) -> NDArray[np.int64]:

@@ -8,6 +8,7 @@ Kernels take a range of rows and know nothing of threads. `engine.pyx` lists the
 - Searching: a `walk` takes a group of queries through the `traversal`, and each leaf gets the
   exact `scan` or the byte `screen`. `search` drives it; `reach` turns it round.
 - Selecting: `duplicates`, and the `growth` state that the condensers share.
+- Improving a selection: a `contest` weighs swaps among near rows, and `squeeze` shrinks by them.
 
 A function named `..._in` is inlined into callers that pass it constants, which specialises it.
 """

@@ -254,33 +254,27 @@ cdef class Contest:
                 self.charge(index, 0)
             index = self.members[index].next_in_class
 
-    cdef void add(self, Py_ssize_t index) noexcept nogil:
+    cdef void flip(self, Py_ssize_t index) noexcept nogil:
+        """Chooses the member, or lets it go."""
         cdef const int64_t* starts = self.member_starts + 2 * index
+        cdef bint coming = not self.is_chosen[index]
         cdef Voter* voter
         cdef Link link
         cdef int side
-        self.mark(index, True)
+        self.mark(index, coming)
         for side in range(2):
             for link in self.member_links[starts[side]:starts[side + 1]]:
                 voter = &self.voters[link.other]
-                if link.level < voter.levels[side][1]:
-                    self.tally(voter, -voter.weight)
+                if coming and link.level >= voter.levels[side][1]:
+                    continue
+                if not coming and index not in (voter.members[side][0], voter.members[side][1]):
+                    continue
+                self.tally(voter, -voter.weight)
+                if coming:
                     admit(voter, side, index, link.level)
-                    self.tally(voter, voter.weight)
-
-    cdef void remove(self, Py_ssize_t index) noexcept nogil:
-        cdef const int64_t* starts = self.member_starts + 2 * index
-        cdef Voter* voter
-        cdef Link link
-        cdef int side
-        self.mark(index, False)
-        for side in range(2):
-            for link in self.member_links[starts[side]:starts[side + 1]]:
-                voter = &self.voters[link.other]
-                if voter.members[side][0] == index or voter.members[side][1] == index:
-                    self.tally(voter, -voter.weight)
+                else:
                     self.look_again(link.other, side)
-                    self.tally(voter, voter.weight)
+                self.tally(voter, voter.weight)
 
     cdef inline bint older(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
         """Breaks ties, whatever the order of the links."""
@@ -372,8 +366,8 @@ cdef class Contest:
                 if not self.is_chosen[index]:
                     swap = self.best_swap(index, self.clock)
                     if swap.gain > 0:
-                        self.add(index)
-                        self.remove(swap.leaving)
+                        self.flip(index)
+                        self.flip(swap.leaving)
 
     def shed(self, out, Py_ssize_t start, Py_ssize_t stop):
         """Removes the least missed member again and again, noting each in out[start:stop]."""
@@ -382,4 +376,4 @@ cdef class Contest:
         for i in range(start, stop):
             removed[i] = self.least_missed()
             check_range(0, removed[i] + 1, self.member_count)
-            self.remove(removed[i])
+            self.flip(removed[i])

@@ -49,10 +49,7 @@ cdef class Squeeze:
         cdef Link link
         if self.contest.members[index].changed <= self.best_at:
             self.in_best[index] = self.contest.is_chosen[index]
-        if self.contest.is_chosen[index]:
-            self.contest.remove(index)
-        else:
-            self.contest.add(index)
+        self.contest.flip(index)
         for link in self.contest.member_links[starts[0]:starts[2]]:
             self.review(link.other)
         self.work += 2 * self.links_to(index)
