@@ -13,6 +13,7 @@ import datasets
 import numpy as np
 import pytest
 import racing
+from local_cluster import two_workers
 
 import fastproto as fp
 
@@ -111,17 +112,7 @@ def test_checkpointing(method, race, dataset, tmp_path):
 
 @pytest.fixture(scope="module")
 def client():
-    distributed = pytest.importorskip("distributed")
-    with (
-        distributed.LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        ) as cluster,
-        distributed.Client(cluster) as client,
-    ):
+    with two_workers() as client:
         yield client
 
 

@@ -143,7 +143,7 @@ class Table:
 
 def hit_budget(count: int) -> int:
     """How many hits a condenser may measure ahead: enough to repay a pass, and linear in all."""
-    return min(4 * count, max(count, 2**19))
+    return min(4 * count, max(count // 2, 2**19))
 
 
 def check_fit(table: Table, job: str, memory_limit: int | str | None, extra: int = 0) -> None:

@@ -15,13 +15,9 @@ def fcnn(problem: Problem) -> NDArray[np.int64]:
     growth.add_all(resumed or [*problem.start.tolist(), *sorted(_central_rows(problem))])
     with problem.checkpoint.keeping(growth.prototypes) as keeper:
         while not growth.done:
-            growth.add_all(_nominees(*growth.state.wrong_rows()))
+            growth.add_all(kernels.nominees(growth.state, len(growth.prototypes)).tolist())
             keeper.mark()
     return growth.finish()
-
-
-def _nominees(rows: NDArray, keys: NDArray, prototypes: NDArray) -> list[int]:
-    return np.sort(rows[kernels.nearest_of_each(rows, keys, prototypes)]).tolist()
 
 
 def _central_rows(problem: Problem) -> list[int]:

@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 
 from fastproto._auto import best_tree
 from fastproto._checkpoint import Checkpoint
+from fastproto._distances import measure_all
 from fastproto._kernels import kernels
 from fastproto._memory import hit_budget
 from fastproto._progress import Crew
 from fastproto._search import search_reached
 
+UNSCREENED = 2  # the first prototypes take so many rows that a screen would rule few out
 LARGEST_BATCH = 256
 
 
@@ -93,6 +95,10 @@ class Growth:
         rows = list(rows)
         # Any order gives the same state. In sorted order, each row could take over most others.
         waiting = self._random.permutation(rows).tolist()
+        if self._ahead is not None and not self.prototypes:
+            for row in waiting[:UNSCREENED]:
+                kernels.add_measured(self.state, row, self._keys_to_all(row))
+            del waiting[:UNSCREENED]
         while waiting:
             batch, waiting[-self._batch :] = waiting[-self._batch :], []
             if self._ahead is None:
@@ -108,6 +114,10 @@ class Growth:
     def finish(self) -> NDArray[np.int64]:
         self.crew.report("condensing", self._most_misclassified, self._most_misclassified)
         return np.array(self.prototypes, np.int64)
+
+    def _keys_to_all(self, row: int) -> NDArray[np.float64]:
+        rows = self.problem.rows
+        return measure_all(rows.take(np.array([row])), rows, self.crew.quiet)[0]
 
     def _report(self) -> None:
         left = self.state.misclassified
