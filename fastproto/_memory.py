@@ -54,7 +54,7 @@ FOOTPRINTS = {
     "tomek": EDITING,
     "holdout": EDITING,
     "multiedit": EDITING._replace(least=110, most=330, scratch=2**25),
-    "select": Footprint(20, 300, scratch=2**24),
+    "select": Footprint(20, 300, scratch=2**26),
     "verify": Footprint(20, 100),
 }
 
