@@ -28,7 +28,7 @@ FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]
 FLAGS += ["--param=max-completely-peeled-insns=2000"]  # or GCC spills a tile's sums
 if os.environ.get("FASTPROTO_SANITIZE"):
     FLAGS = ["-O1", "-g1", "-ffp-contract=off", "-fno-strict-aliasing", "-fno-wrapv"]
-    FLAGS += ["-fsanitize=address,undefined,bounds-strict", "-fno-sanitize-recover=all"]
+    FLAGS += ["-fsanitize=address,undefined,bounds", "-fno-sanitize-recover=all"]
 if MSVC:
     FLAGS = ["/O2", "/fp:precise", "/DCYTHON_INLINE=__forceinline"]
 

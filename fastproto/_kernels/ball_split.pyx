@@ -85,6 +85,8 @@ cdef void fit_root_ball(BranchData* branch) noexcept nogil:
     fit_step(branch, 0, size)
     branch.tree.codes.unit = unit_near(ball_of(&branch.nodes, 0).step, centre, branch.tree)
     branch.tree.codes.scale = 1 / branch.tree.codes.unit
+    if branch.tree.codes.words and branch.tree.rows.metric <= COSINE:
+        branch.tree.codes.spread = is_spiky(branch, size, centre)
 
 
 cdef bint find_other_row(BranchData* branch, const Node* node, double* out) noexcept nogil:

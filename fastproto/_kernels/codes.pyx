@@ -55,10 +55,9 @@ cdef double unit_near(double step, const double* centre, const TreeData* tree) n
 
 
 cdef inline Code encode_in(
-    Metric metric, const TreeData* tree, Py_ssize_t leaf, const double* row, bint query,
-    uint8_t* out,
+    Metric metric, const TreeData* tree, Py_ssize_t leaf, const double* row, const double* centre,
+    bint query, uint8_t* out,
 ) noexcept nogil:
-    cdef const double* centre = centre_of(&tree.top, leaf)
     cdef Py_ssize_t j, padded = tree.rows.padded
     cdef double levels = 127, step, scale = tree.codes.scale
     cdef double largest = scale * rough_length_in(CHEBYSHEV, row, centre, padded)
@@ -99,13 +98,18 @@ cdef inline Code encode_in(
 
 
 cdef Code encode(
-    const TreeData* tree, Py_ssize_t leaf, const double* row, bint query, uint8_t* out
+    const TreeData* tree, Py_ssize_t leaf, const double* row, bint query, double* scratch,
+    uint8_t* out,
 ) noexcept nogil:
+    cdef const double* centre = centre_of(&tree.top, leaf)
+    if tree.codes.spread:
+        spread_difference(row, centre, &tree.rows, scratch)
+        row, centre = scratch, tree.codes.origin
     if tree.rows.metric == MANHATTAN:
-        return encode_in(MANHATTAN, tree, leaf, row, query, out)
+        return encode_in(MANHATTAN, tree, leaf, row, centre, query, out)
     if tree.rows.metric == CHEBYSHEV:
-        return encode_in(CHEBYSHEV, tree, leaf, row, query, out)
-    return encode_in(EUCLIDEAN, tree, leaf, row, query, out)
+        return encode_in(CHEBYSHEV, tree, leaf, row, centre, query, out)
+    return encode_in(EUCLIDEAN, tree, leaf, row, centre, query, out)
 
 
 cdef inline int32_t* words_at(const Codes* codes, Py_ssize_t at) noexcept nogil:
@@ -117,6 +121,7 @@ cdef allocate_codes(TreeData* tree, Memory memory):
     cdef Codes* codes = &tree.codes
     cdef Py_ssize_t count = tree.rows.count
     codes.word_count = round_up(tree.rows.width, 4) // 4
+    codes.origin = <double*>memory.take(tree.rows.padded, sizeof(double), True)
     codes.words = <int32_t*>memory.take(round_up(count, PANEL) * codes.word_count, 4)
     memset(words_at(codes, (count - 1) // PANEL * PANEL), 0, PANEL * codes.word_count * 4)
     codes.steps = <float*>memory.take(count, sizeof(float))
@@ -139,7 +144,7 @@ cdef encode_positions(TreeData* tree, Py_ssize_t start, Py_ssize_t stop):
                 leaf = leaf_holding(tree, at, 0)
             prefetch_row(&tree.rows, tree.ids[min(at + 4, stop - 1)])
             read_row(&tree.rows, tree.ids[at], row)
-            code = encode(tree, leaf, row, False, <uint8_t*>words)
+            code = encode(tree, leaf, row, False, row, <uint8_t*>words)
             target = words_at(&codes, at)
             for w in range(codes.word_count):
                 target[w * PANEL] = words[w]

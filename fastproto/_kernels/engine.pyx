@@ -26,6 +26,7 @@ include "tree.pyx"
 include "branch.pyx"
 include "box_split.pyx"
 include "ball_split.pyx"
+include "spreading.pyx"
 include "codes.pyx"
 
 include "walk.pyx"

@@ -19,7 +19,7 @@ cdef inline Py_ssize_t stretch_of(const Codes* codes) noexcept nogil:
 
 cdef void encode_query(Walk* walk, Py_ssize_t leaf, Py_ssize_t q) noexcept nogil:
     cdef Code code = encode(
-        walk.tree, leaf, query_row(walk, q), True, <uint8_t*>query_words(walk, q)
+        walk.tree, leaf, query_row(walk, q), True, walk.scratch, <uint8_t*>query_words(walk, q)
     )
     walk.norms[q], walk.steps[q], walk.queries[q].error = code.norm, 2 * code.step, code.error
     set_threshold(walk, q)

@@ -41,6 +41,8 @@ cdef struct Codes:
     Py_ssize_t word_count
     double unit  # a power of two near the data's spread, so that float32 has the range
     double scale  # its reciprocal
+    bint spread  # whether rows are rotated before they are coded
+    const double* origin
     float* steps  # NaN hides a position from the screen
     float* norms
     float* errors

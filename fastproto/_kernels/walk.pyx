@@ -56,6 +56,7 @@ cdef struct Walk:
     double* rows  # and otherwise
     double* gaps  # each query's distance to the root, then by level: the nearest child, and each
     int32_t* words  # the group's codes
+    double* scratch  # a row
     Hits spare
     Work work
     double homes[GROUP]  # the leaf that each query has scanned first, or -1
