@@ -109,8 +109,8 @@ cdef class GrowthShadows(Shadows):
         self.witnesses = doubles(self.witness_array, 0)
 
     cdef void take(self, Py_ssize_t at, uint64_t lanes, const double* keys) noexcept nogil:
-        cdef uint64_t rest = lanes
-        while rest:  # places are scattered, so ask for them all before waiting on any
+        cdef uint64_t rest = lanes if self.state.standings[at].place != at else 0
+        while rest:  # a queue scatters the places, so ask for them all before waiting on any
             prefetch(self.state.waiting + self.state.standings[at + lowest_bit(rest)].place)
             rest &= rest - 1
         while lanes:
