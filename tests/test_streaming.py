@@ -44,6 +44,7 @@ def mapped(path, array, mode="r"):
 
 
 def peak_of(call):
+    fp.condense([[0], [1]], [0, 1])  # a first call imports parts of NumPy
     tracemalloc.start()
     try:
         return call(), tracemalloc.get_traced_memory()[1]

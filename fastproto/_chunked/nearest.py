@@ -133,7 +133,8 @@ def _search_from(chunk: Chunk, at: NDArray[np.int64], new: Prototypes) -> None:
     keys, owners, wrong = (chunk.state[name] for name in ("keys", "owners", "wrong"))
     rows, codes = chunk.rows.take(chunk.state["places"][at]), chunk.state["classes"][at]
     key, nearest = nearest_prototypes(new.tree, new.codes, rows, codes, chunk.crew, keys[at])
-    at, key, codes, nearest = (column[nearest >= 0] for column in (at, key, codes, nearest))
+    found = np.flatnonzero(nearest >= 0)
+    at, key, codes, nearest = at[found], key[found], codes[found], nearest[found]
     owner, foreign = new.rows[nearest], new.codes[nearest] != codes
     taken = (key < keys[at]) | np.where(foreign == wrong[at], owner < owners[at], foreign)
     at = at[taken]
