@@ -4,11 +4,15 @@ Kernels take a range of rows and know nothing of threads. `engine.pyx` lists the
 
 - Arithmetic: `lanes`, `metrics`, `rows` (the caller's data), `distances` (the exact distance).
 - Results: `hits` (lists and their order), `collector` (the k best).
-- The index: `tree`, grown by `branch` with `box_split` or `ball_split`; `codes` for wide data.
-- Searching: a `walk` takes a group of queries through the `traversal`, and each leaf gets the
-  exact `scan` or the byte `screen`. `search` drives it; `reach` turns it round.
-- Selecting: `duplicates`, and the `growth` state that the condensers share.
-- Improving a selection: a `contest` weighs swaps among near rows, and `squeeze` shrinks by them.
+- The index: `tree`, grown by `branch` with `box_split` or `ball_split`. Wide data is held as
+  `codes`, after `spreading` if it is spiky.
+- Searching: a `walk` takes a group of queries from their `homes` through the `traversal`, pruned
+  by the `rules`. Each leaf gets the exact `scan`, or the byte `screen` and a check of its
+  `survivors`. `search` drives it, `quick` does so for a few queries, and `reach` turns it round.
+- Condensing: `duplicates`, exact `sums`, and the shared `growth` state, sped up by `shadows` on
+  narrow data and `lookahead` on wide; then `pruning`, and the `duels` of class pairs.
+- Editing: `votes`, `dealing`.
+- Selecting: the `contest` that weighs swaps, and the `squeeze` that makes a subset compact.
 
 A function named `..._in` is inlined into callers that pass it constants, which specialises it.
 """
