@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastproto._equal_rows import first_equal_rows
+from fastproto._kernels import kernels
+from fastproto._progress import Crew
 from fastproto._validation import check_label_array
 
 
@@ -19,6 +22,9 @@ def number_by_appearance(values: NDArray) -> tuple[NDArray[np.int32], NDArray[np
     if values.dtype.kind in "biu" and int(values.max()) - int(values.min()) < max(count, 256):
         small = values.astype(np.int64)
         small -= small.min()
+    elif values.dtype.kind == "U" and values.itemsize:  # as rows of character codes
+        letters = np.ascontiguousarray(values).view(np.int32).reshape(count, -1)
+        small = first_equal_rows(kernels.Rows(letters, kernels.Metric.EUCLIDEAN), Crew())
     elif values.dtype.kind in "OUST":
         seen: dict[object, int] = {}
         small = np.empty(count, np.int64)
@@ -31,7 +37,8 @@ def number_by_appearance(values: NDArray) -> tuple[NDArray[np.int32], NDArray[np
         small = np.searchsorted(np.unique(values), values)
     firsts = np.full(small.max() + 1, count)
     np.minimum.at(firsts, small, np.arange(count))
-    order = np.argsort(firsts)[: np.count_nonzero(firsts < count)]
+    present = np.flatnonzero(firsts < count)
+    order = present[np.argsort(firsts[present])]
     numbers = np.empty(len(firsts), np.int32)
     numbers[order] = np.arange(len(order))
     return numbers[small], firsts[order]

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastproto._auto import ALWAYS_BOXES, WIDEST_COPY
+from fastproto._equal_rows import hash_rows
 from fastproto._progress import Crew
-from fastproto._standing import hash_rows
 from fastproto._validation import (
     METRICS,
     check_array,

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastproto._kernels import kernels
-from fastproto._parallel import run_ranges
+from fastproto._parallel import WORTH_THREADS, run_ranges
 from fastproto._progress import Crew
 
 Goal = kernels.Goal
 BOXES, NO_BOUNDS = int(kernels.Bounds.BOXES), int(kernels.Bounds.NO_BOUNDS)
 GROUP = 64
+CACHED_CELLS = 2**22
 GROUP_CELLS = 2**33  # the most that one group may scan, which takes well under half a second
 
 
@@ -30,15 +31,20 @@ def _run(
     phase: str,
     *options: Any,
     sort: bool = True,
+    most: int | None = None,
 ) -> tuple["kernels.Search", list["kernels.Lists"]]:
     own = queries is None or queries is tree.rows  # then the tree has them in order already
     search = kernels.Search(tree, None if own else queries, *options)
     search.unordered = not sort
+    if most is not None:
+        search.most = most
     count, size, width, bounds = search.count, len(tree), tree.width, tree.bounds
-    seconds_each = 1e-7 if bounds != NO_BOUNDS else 1e-7 + size * (width + 16) * 2e-12
+    seconds_each = 1e-7 + 2e-8 * search.k
+    if tree.coded or bounds == NO_BOUNDS:
+        seconds_each += 5e-7 + size * (width + 32) * (2e-12 if bounds == NO_BOUNDS else 5e-13)
     # A few queries share no leaves, and a small ball tree is in cache: each takes its own path.
     alone = bounds != NO_BOUNDS and (count < 32 or (bounds != BOXES and size * width < 2**13))
-    share = -(-count // crew.threads) if count * seconds_each > 1e-3 else count
+    share = -(-count // crew.threads) if count * seconds_each > WORTH_THREADS else count
     group = min(GROUP, share, GROUP_CELLS // (size * width), 2**21 // width)
     search.group = group = 1 if alone and not tree.coded else max(1, group)
     if bounds != NO_BOUNDS and group > 1 and not own and count > 1:
@@ -107,10 +113,13 @@ def search_reached(
     """For each query, the keys and *positions*, in any order, of the points that reach it.
 
     Queries with far more than `most` hits are named in the search's `gave_up`, and their lists
-    are incomplete. Threads share the positions, as queries here are few.
+    are incomplete. Unless the tree fits in cache, threads share its positions, not the queries.
     """
     tree, count = reach.tree, len(queries)
-    search = kernels.Search(tree, queries, Goal.REACHED, 0, False, True, None, None, reach)
+    options = Goal.REACHED, 0, False, True, None, None, reach
+    if len(tree) * tree.width <= CACHED_CELLS and count >= 8 * crew.threads:
+        return _run(tree, queries, crew.quiet, "", *options, most=most)
+    search = kernels.Search(tree, queries, *options)
     search.group = max(1, min(GROUP, 2**21 // tree.width))
     cells = count * len(tree) * (tree.width + 16)
     pieces = max(1, cells * 4 // GROUP_CELLS, min(3 * crew.threads - 2, cells // 2**24))

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastproto._chunked.chunk import Chunk, Chunks
+from fastproto._equal_rows import first_equal_rows, hash_rows
 from fastproto._kernels import kernels
 from fastproto._progress import Crew
 from fastproto._selection import Fate
-from fastproto._standing import elect_standing, first_equal_rows, hash_rows
+from fastproto._standing import elect_standing
 
 HASH_BYTES = 32  # of memory for each hash in a bucket
 BALLOT_BYTES = 200  # likewise, besides two copies of its coordinates

@@ -117,23 +117,6 @@ cdef class GrowthState:
         place = self.next_place(place)
         return self.tree.ids[self.queue[place]] if place >= 0 else -1
 
-    def wrong_rows(self):
-        """The misclassified rows, with the keys and rows of their nearest foreign prototypes."""
-        rows, owners = np.empty((2, self.misclassified), np.int64)
-        keys = np.empty(self.misclassified)
-        cdef int64_t* row_slots = int64s(rows, 0)
-        cdef int64_t* owner_slots = int64s(owners, 0)
-        cdef double* key_slots = doubles(keys, 0)
-        cdef Py_ssize_t i, at, place = 0
-        with nogil:
-            for i in range(self.misclassified):
-                if not self.waiting[place]:
-                    place = self.next_place(place)
-                at, place = self.queue[place], place + 1
-                row_slots[i], owner_slots[i] = self.tree.ids[at], self.standings[at].owner
-                key_slots[i] = self.reach.data.keys[at]
-        return rows, keys, owners
-
 
 def nearest_of_each(rows, keys, groups):
     """Where in the arrays each group has its lowest (key, row). Groups are any integers."""

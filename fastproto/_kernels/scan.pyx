@@ -48,10 +48,13 @@ cdef inline void scan_columns_in(
     walk.work.distances -= at
     while at < stop and reserve(&query.found.hits, RUN + STRIP):
         end = min(stop, at + RUN)
-        while end - at > LANES:
+        while end - at > 2 * LANES:
             scan_strip(metric, cell, STRIP_VECTORS, walk, query, point, at, end)
             at += STRIP
-        if at < end:
+        if end - at > LANES:
+            scan_strip(metric, cell, 2, walk, query, point, at, end)
+            at += 2 * LANES
+        elif at < end:
             scan_strip(metric, cell, 1, walk, query, point, at, end)
             at += LANES
         take_stock(walk, q)

@@ -50,8 +50,7 @@ cdef class Search:
     cdef Tree tree
     cdef Rows queries
     cdef Goal goal
-    cdef Py_ssize_t k
-    cdef readonly Py_ssize_t count
+    cdef readonly Py_ssize_t k, count
     cdef bint leave_out
     cdef Metric report
     cdef Reach reach

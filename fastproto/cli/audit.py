@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import fastproto as fp
+from fastproto._equal_rows import first_equal_rows, hash_rows
 from fastproto._progress import Crew
 from fastproto._selection import FATE_NAMES
-from fastproto._standing import elect_standing, first_equal_rows, hash_rows
+from fastproto._standing import elect_standing
 from fastproto._validation import check_crew, check_rows
 from fastproto.cli.batches import each_batch
 from fastproto.cli.dataset import LabelledDataset
