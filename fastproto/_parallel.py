@@ -4,6 +4,7 @@ Kernels release the GIL and take a range. Threads claim short ranges, so the loa
 Ctrl-C is seen promptly. They end with the call, which keeps forking safe.
 """
 
+import _thread
 import os
 import threading
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from typing import TypeVar
 Result = TypeVar("Result")
 Report = Callable[[int, int], None]
 
-WORTH_THREADS = 250e-6  # seconds of work that repay starting them
+WORTH_THREADS = 200e-6  # seconds of work that repay starting them
 CHUNK_SECONDS = 2e-3
 
 
@@ -64,7 +65,7 @@ class _Run:
         self.task, self.count, self.threads, self.grain = task, count, threads, grain
         self.longest = longest or count
         self.claimed = 0
-        self.helpers: list[threading.Thread] = []
+        self.helpers: list[_thread.LockType] = []  # each is held until its thread is done
         self.lock = threading.Lock()
         self.results: list = []
         self.errors: list[BaseException] = []
@@ -75,7 +76,7 @@ class _Run:
         finally:
             self._stop()
             for helper in self.helpers:
-                helper.join()
+                helper.acquire()
         if self.errors:
             raise self.errors[0]
         if report is not None:
@@ -86,20 +87,27 @@ class _Run:
         with self.lock:
             self.claimed = self.count
 
-    def _help(self, seconds_each: float) -> None:
+    def _help(self, seconds_each: float, working: _thread.LockType) -> None:
         try:
             self._work(seconds_each, None, leading=False)
         except BaseException as error:
             self.errors.append(error)
             self._stop()
+        finally:
+            working.release()
 
     def _hire(self, seconds_each: float) -> None:
         left = self.count - self.claimed
         useful = min(self.threads, -(-left // self.grain), 2 * left * seconds_each // WORTH_THREADS)
         while len(self.helpers) + 1 < useful:
-            helper = threading.Thread(target=self._help, args=(seconds_each,), name="fastproto")
-            helper.start()
-            self.helpers.append(helper)
+            working = threading.Lock()
+            working.acquire()
+            try:  # Thread.start would wait for the thread to wake, as long as many a whole job
+                _thread.start_new_thread(self._help, (seconds_each, working))
+            except RuntimeError:  # the system has no more to give
+                self.threads = len(self.helpers) + 1
+                return
+            self.helpers.append(working)
 
     def _work(self, seconds_each: float, report: Report | None, leading: bool) -> None:
         seconds = CHUNK_SECONDS / 50  # short, as the guess may be far too low

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 from itertools import groupby
 
@@ -78,7 +79,7 @@ def test_the_documented_phases():
 @pytest.mark.skipif(os.name != "posix", reason="it sends SIGINT")
 @each_call
 def test_ctrl_c_in_each_phase_leaves_no_thread(call):
-    threads = set(threading.enumerate())
+    threads = set(sys._current_frames())
     for target in list(dict.fromkeys(phases_of(call)))[:9]:
 
         def interrupt(phase, done, total, target=target):
@@ -87,7 +88,7 @@ def test_ctrl_c_in_each_phase_leaves_no_thread(call):
 
         with pytest.raises(KeyboardInterrupt):
             call(progress=interrupt, n_jobs=4)
-        assert set(threading.enumerate()) <= threads, target
+        assert set(sys._current_frames()) <= threads, target
 
 
 def test_true_writes_a_line_a_phase_to_stderr(capsys):

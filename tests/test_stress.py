@@ -110,3 +110,21 @@ def test_a_long_loop_of_calls_leaks_nothing(width):
     finally:
         tracemalloc.stop()
     assert after - before < 20_000
+
+
+def test_an_index_in_a_reference_cycle_is_collected_safely():
+    script = """
+import gc
+import numpy as np
+import fastproto as fp
+
+for width in (2, 20) * 20:
+    X = np.random.default_rng(0).random((500, width))
+    index = fp.Index(X)
+    index.query(X[0], k=3)
+    index.itself = index
+    del index
+    gc.collect()
+"""
+    process = run_python("-c", script, PYTHONMALLOC="debug")
+    assert process.returncode == 0, process.stderr

@@ -2,6 +2,7 @@
 
 
 @cython.final
+@cython.no_gc  # or the collector could free `memory` before __dealloc__ reads the queries in it
 cdef class Walker:
     cdef Walk walk
     cdef Tree tree
