@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +19,14 @@ from fastproto._rejecting import class_diameters, class_quantiles, reported_of
 from fastproto._risk import lengths_of
 from fastproto._search import search_nearest
 from fastproto._selection import Selection, metric_for, selected_rows
-from fastproto._validation import check_crew, check_k, check_reject, check_rows
+from fastproto._validation import (
+    check_column_order,
+    check_crew,
+    check_k,
+    check_reject,
+    check_rows,
+    column_names,
+)
 from fastproto._voting import count_votes, nearest_in_blocks
 
 UNKNOWN = -1  # as a class number, which picks the last of the answers
@@ -71,7 +79,7 @@ class Model:
         contents = Contents(
             prototypes, codes[kept], names, limits, metric, k, reject, unknown_label, metadata
         )
-        self._open(contents, n_jobs)
+        self._open(replace(contents, columns=column_names(X)), n_jobs)
 
     def _open(self, contents: Contents, n_jobs: int | None) -> None:
         """Check the contents, which may come from a file, and index the prototypes."""
@@ -156,6 +164,7 @@ class Model:
         crew, contents = self._crew, self._contents
         if n_jobs is not None or progress is not None:
             crew = check_crew(self._n_jobs if n_jobs is None else n_jobs, progress)
+        check_column_order(Q, contents.columns, "Q")
         queries = check_rows(Q, contents.metric, crew, "Q", width=self._rows.width)
         codes, classes = contents.codes, np.empty(len(queries), np.int32)
         for part, keys, ids in nearest_in_blocks(self._tree, queries, self.k, crew, "predicting"):

@@ -44,6 +44,7 @@ class Contents:
     reject: float | str | None
     unknown_label: object
     metadata: dict[str, Any]
+    columns: tuple[str, ...] = ()  # their names, if the rows came as a DataFrame
 
     def check(self) -> None:
         """Whether the parts fit together, as the kernels rely on."""
@@ -68,6 +69,8 @@ def write_model(contents: Contents, path: str | os.PathLike[str]) -> None:
         "unknown_label": _spell(contents.unknown_label),
         "metadata": contents.metadata,
     }
+    if contents.columns:
+        header["columns"] = contents.columns
     arrays: dict[str, Any] = {"prototypes": contents.prototypes, "classes": contents.codes}
     if contents.names.dtype.kind in "OT":  # which NumPy would pickle
         header["labels"] = [_spell(name) for name in contents.names]
@@ -150,6 +153,7 @@ def _contents_of(arrays: dict[str, NDArray]) -> Contents:
         check_reject(header["reject"]),
         _read_label(*header["unknown_label"]),
         header["metadata"],
+        tuple(map(str, header.get("columns", ()))),
     )
 
 

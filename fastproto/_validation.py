@@ -233,6 +233,27 @@ def check_rows(
     return kernels.Rows(array, code, norms)
 
 
+def column_names(X: object) -> tuple[str, ...]:
+    """A DataFrame's, if they are text and all differ."""
+    names = tuple(getattr(X, "columns", ()))
+    usable = all(isinstance(one, str) for one in names) and len(set(names)) == len(names)
+    return names if usable else ()
+
+
+def check_column_order(Q: object, names: tuple[str, ...], name: str) -> None:
+    """Columns go by position, so one of `names` in another place would give wrong answers."""
+    given = column_names(Q) if names else ()
+    if len(given) != len(names) or given == names:
+        return
+    places = {one: at for at, one in enumerate(names)}
+    for at, one in enumerate(given):
+        if places.get(one, at) != at:
+            raise ValueError(
+                f"{one!r} is column {at} of {name}, but was column {places[one]} of X: "
+                "put the columns in the same order"
+            )
+
+
 def check_radii(r: ArrayLike, count: int, name: str = "the radius r") -> NDArray[np.float64]:
     radii = _numeric(r, name).astype(np.float64)
     if radii.shape not in ((), (count,)):

@@ -238,3 +238,16 @@ def test_damage_is_an_error_or_changes_nothing(tmp_path):
             assert fp.Model.load(path).predict(Q).tolist() == ["fir", "oak", "unknown"]
         except ValueError as error:
             assert "fastproto model" in str(error)
+
+
+def test_columns_in_another_order_are_refused(tmp_path):
+    pd = pytest.importorskip("pandas")
+    X, y = pd.DataFrame({"width": [0, 9], "height": [9, 0]}), ["tall", "wide"]
+    fp.Model(X, y, [0, 1]).save(tmp_path / "m.npz")
+    model, swapped = fp.Model.load(tmp_path / "m.npz"), X[["height", "width"]]
+    for Q in (X, X.to_numpy(), X.rename(columns=str.upper)):
+        assert model.predict(Q).tolist() == y
+    with pytest.raises(ValueError, match="'height' is column 0 of Q, but was column 1"):
+        model.predict(swapped)
+    with pytest.raises(ValueError, match="'height' is column 0 of X_test"):
+        fp.accuracy_curve(X, y, [0, 1], swapped, y)

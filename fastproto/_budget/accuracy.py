@@ -10,7 +10,14 @@ from fastproto._labels import encode_labels
 from fastproto._progress import Progress
 from fastproto._search import search_nearest
 from fastproto._selection import Selection, metric_for, selected_rows
-from fastproto._validation import check_crew, check_integer, check_label_array, check_rows
+from fastproto._validation import (
+    check_column_order,
+    check_crew,
+    check_integer,
+    check_label_array,
+    check_rows,
+    column_names,
+)
 
 POINTS = 20
 
@@ -61,6 +68,7 @@ def accuracy_curve(
     rows = check_rows(X, metric, crew)
     codes, names = encode_labels(y, len(rows))
     kept = selected_rows(selection, len(rows))
+    check_column_order(X_test, column_names(X), "X_test")
     tests = check_rows(X_test, metric, crew, "X_test", width=rows.width)
     answers = _codes_of(check_label_array(y_test, len(tests), "y_test"), names)
     steps = _check_sizes(sizes, len(names), len(kept))
