@@ -130,6 +130,11 @@ def _from_objects(array: NDArray, name: str, offset: int) -> NDArray:
     for where, value in np.ndenumerate(array) if others else ():
         if type(value) in others:
             place = ", column ".join(map(str, (offset + where[0], *where[1:]) if where else ()))
+            if isinstance(value, list | tuple | np.ndarray):
+                raise TypeError(
+                    f"{name} must be numeric, but has a sequence at row {place}: "
+                    "make a column of vectors into a matrix with np.stack"
+                )
             if where and _is_missing(value):
                 raise ValueError(f"{name} has a missing value (NaN) at row {place}")
             at = f" at row {place}" if where else ""
@@ -288,8 +293,11 @@ def check_label_shape(shape: tuple[int, ...], count: int, name: str = "y") -> No
 def check_label_array(y: ArrayLike, count: int, name: str = "y", *, offset: int = 0) -> NDArray:
     """The caller's labels, one a row, with none missing. Errors count rows from `offset`."""
     labels = np.asarray(y)
-    if labels.dtype.kind in "US" and isinstance(y, list | tuple):
-        labels = np.array(y, object)  # NumPy would spell a NaN among strings "nan", and 1 as "1"
+    # NumPy would spell a NaN among strings "nan" and 1 as "1", and round integers past int64.
+    if isinstance(y, list | tuple) and (
+        labels.dtype.kind in "US" or (labels.dtype == np.float64 and (abs(labels) >= 2**53).any())
+    ):
+        labels = np.array(y, object)
     check_label_shape(labels.shape, count, name)
     labels = labels.reshape(count)
     missing = _missing_labels(labels)

@@ -155,3 +155,14 @@ def test_the_callers_rows_are_left_alone(call, metric):
     call(rows, metric=metric)
     assert rows.flags.writeable
     assert rows.tolist() == X.tolist()
+
+
+def test_a_column_of_vectors_is_named():
+    cells = np.fromiter(X, object)
+    with pytest.raises(TypeError, match=r"sequence at row 0: .*np\.stack"):
+        fp.condense(cells, y)
+
+
+def test_large_integer_labels_in_a_list_are_not_rounded():
+    labels = [1, 1, 2**63, 2**63, 2**63 + 1, 2**63 + 1]
+    assert fp.Model(X, labels, fp.condense(X, labels)).predict(X).tolist() == labels
