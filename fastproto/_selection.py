@@ -1,6 +1,6 @@
 """The result of editing, condensing or selecting."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from functools import cached_property
 
@@ -38,6 +38,10 @@ class Selection:
         for array in (self.indices, self._fates, self._standing):
             if array is not None:
                 _read_only(array)
+
+    def __getstate__(self) -> dict:
+        """Without the cached arrays, which are large and would come back writeable."""
+        return {one.name: getattr(self, one.name) for one in fields(self)}
 
     def __setstate__(self, state: dict) -> None:
         self.__dict__.update(state)

@@ -217,3 +217,11 @@ def test_a_selection_is_immutable_and_readable():
             selection.metric = "cosine"
         for name in ("indices", "fate", "standing", "conflicts"):
             assert not getattr(selection, name).flags.writeable
+
+
+def test_a_pickle_leaves_out_what_was_cached():
+    selection = fp.condense([[0], [1], [8], [9]], list("aabb"))
+    before, fate = pickle.dumps(selection), selection.fate
+    assert pickle.dumps(selection) == before
+    copy = pickle.loads(before)
+    assert copy.fate.tolist() == fate.tolist() and not copy.fate.flags.writeable

@@ -251,3 +251,12 @@ def test_columns_in_another_order_are_refused(tmp_path):
         model.predict(swapped)
     with pytest.raises(ValueError, match="'height' is column 0 of X_test"):
         fp.accuracy_curve(X, y, [0, 1], swapped, y)
+
+
+def test_saving_takes_any_name_and_blames_that_name(tmp_path):
+    model, longest = fp.Model([[0], [1]], [0, 1], [0, 1]), tmp_path / ("m" * 251 + ".npz")
+    with pytest.raises(FileNotFoundError) as failure:
+        model.save(tmp_path / "absent" / "m.npz")
+    assert failure.value.filename == str(tmp_path / "absent" / "m.npz")
+    model.save(longest)
+    assert list(tmp_path.iterdir()) == [longest]
