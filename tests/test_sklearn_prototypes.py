@@ -78,3 +78,9 @@ def test_grid_search_over_a_pipeline():
 def test_options_that_would_do_nothing_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         PrototypeClassifier(**options).fit(X, Y)
+
+
+def test_the_seed_reaches_the_editor_before_a_condenser():
+    fitted = PrototypeClassifier(edit="holdout", random_state=5).fit(X, Y)
+    edited = fp.edit(X, Y, method="holdout", random_state=5)
+    assert_array_equal(fitted.selection_.indices, fp.condense(X, Y, edit=edited).indices)

@@ -76,13 +76,14 @@ class PrototypeChooser:
         if method == "auto":
             method = "stolp" if self.size is None else "select"
         common: dict[str, Any] = {"metric": self.metric, "n_jobs": self.n_jobs}
-        if method in _CONDENSERS:
-            options = self._only_options(_CONDENSING_OPTIONS, method)
-            return fp.condense(X, y, method=method, **options, **common)
-
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(np.iinfo(np.int32).max)
+        if method in _CONDENSERS:
+            options = self._only_options(_CONDENSING_OPTIONS, method)
+            if self.edit is not None:  # by name, the editor would ignore the seed
+                options["edit"] = fp.edit(X, y, method=self.edit, random_state=seed, **common)
+            return fp.condense(X, y, method=method, **options, **common)
         if method in _EDITORS:
             k = self._only_options(_EDITING_OPTIONS, method).get("editor_neighbors")
             return fp.edit(X, y, method=method, k=k, random_state=seed, **common)
