@@ -187,3 +187,33 @@ def test_bad_arrays(cli, matrix, labels, message):
 @pytest.mark.parametrize("content", [b"", TEXT, b"PK\x03\x04" + bytes(range(256))])
 def test_a_file_that_is_not_what_its_name_says(cli, name, content):
     assert name in cli.error("condense --label kind", write(name, content))
+
+
+def test_a_model_of_the_one_class_that_conflicts_leave(cli):
+    write("same.csv", "x,kind\n5,a\n5,b\n5,b\n")
+    cli("condense same.csv --label kind --model m.npz")
+    cli("predict m.npz same.csv -o p.npy")
+    assert np.load("p.npy").tolist() == ["b"] * 3
+
+
+def test_predict_keeps_to_the_models_columns(cli):
+    cli("condense t.csv --label kind --model m.npz")
+    assert cli("predict m.npz t.csv -o p.npy --features y,x --ignore zip")["accuracy"] == 1
+    assert "measures 'x'" in cli.error("predict m.npz t.csv -o p.npy --ignore x")
+
+
+def test_boolean_labels_agree_with_a_rejecting_models_answers(cli):
+    np.savez("flags.npz", X=X, y=X[:, 0] > 0)
+    cli("condense flags.npz --model m.npz --reject diameter")
+    assert cli("predict m.npz flags.npz -o p.npy")["accuracy"] == 1
+
+
+def test_a_huge_value_is_refused_when_scaling_too(cli):
+    write("huge.csv", "x,y,kind\n1,5,a\n1e200,2,b\n4,4,b\n")
+    assert "line 3" in cli.error("condense huge.csv --label kind --scale standard")
+
+
+def test_a_list_of_labels_without_a_header_is_told_the_option(cli):
+    np.save("X.npy", X)
+    write("y.txt", "\n".join(Y))
+    assert "--no-header" in cli.error("condense X.npy --labels y.txt")

@@ -178,17 +178,20 @@ def _read_labels(source: Source, reading: Reading) -> tuple[Labels, str, Column 
         if holder is source:
             return labels, name, column
     if len(labels.codes) != source.length:
+        hint = ""
+        if abs(len(labels.codes) - source.length) == 1 and not reading.no_header:
+            hint = "\nIf the first line of a text file is no header, pass --no-header."
         raise ValueError(
             f"{source.path} has {source.length:,} rows, "
-            f"but {reading.labels} has {len(labels.codes):,} labels."
+            f"but {reading.labels} has {len(labels.codes):,} labels.{hint}"
         )
     return labels, source.unused_name(name), None
 
 
 def choose_features(source: Source, reading: Reading, label: Column | None) -> list[Column]:
-    left_out = {label, *_named(source, reading.ignore)}
+    left_out = {label, *named_columns(source, reading.ignore)}
     if reading.features:
-        named = _named(source, reading.features)
+        named = named_columns(source, reading.features)
         if label in named:
             raise ValueError(f"The label {reading.label!r} cannot be one of --features.")
         features = [column for column in named if column not in left_out]
@@ -204,7 +207,7 @@ def choose_features(source: Source, reading: Reading, label: Column | None) -> l
     return features
 
 
-def _named(source: Source, values: Iterable[str]) -> list[Column]:
+def named_columns(source: Source, values: Iterable[str]) -> list[Column]:
     """Each value is a column's name, or several names between commas."""
     names = [
         name

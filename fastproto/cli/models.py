@@ -13,6 +13,7 @@ from fastproto.cli.dataset import (
     Reading,
     choose_features,
     complete_rows,
+    named_columns,
     open_source,
 )
 from fastproto.cli.paths import has_format
@@ -54,10 +55,13 @@ def save_model(data: LabelledDataset, selection: fp.Selection, options: dict[str
         "scaling": data.scaling and asdict(data.scaling),
     }
     # Only a reject rule looks at the other rows, which may not fit in memory.
-    rows = slice(None) if "reject" in options else selection.indices
+    # A model wants two classes, and conflicts may have left the selection only one.
+    codes, kept = data.labels.codes, selection.indices
+    foreign = np.argmax(codes != codes[kept[0]])
+    rows = slice(None) if "reject" in options else np.append(kept, foreign)
     model = fp.Model(
         np.asarray(data.X[rows]),
-        data.labels.classes[data.labels.codes[rows]],
+        data.labels.classes[codes[rows]],
         selection if "reject" in options else np.arange(len(selection)),
         metric=selection.metric,
         reject=options.get("reject"),
@@ -120,5 +124,12 @@ def _columns(
     if by_name:
         label = next(iter(source.matching(recipe["label"])), label)
     if by_name and not reading.features:
-        return [source.find(name) for name in recipe["features"]], label
-    return choose_features(source, reading, label), label
+        own = [source.find(name) for name in recipe["features"]]
+        for column in named_columns(source, reading.ignore):
+            if column in own:
+                raise ValueError(f"The model measures {column.name!r}, so it cannot be ignored.")
+        return own, label
+    features = choose_features(source, reading, label)
+    # The model's own columns, listed in another order, still go by name.
+    own = [one for name in recipe["features"] for one in source.matching(name)] if by_name else []
+    return own if len(own) == len(features) and set(own) == set(features) else features, label

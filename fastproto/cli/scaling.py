@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastproto._kernels import kernels
 from fastproto.cli.batches import batches, each_batch, is_local
 from fastproto.cli.workspace import Workspace
 
@@ -27,6 +28,8 @@ class Scaling:
             return None
         lows, highs, sums = zip(*each_batch(X, _extent), strict=True)
         low, high = np.min(lows, axis=0), np.max(highs, axis=0)
+        if max(-low.min(), high.max()) > kernels.LARGEST_MAGNITUDE:
+            return None  # its square may overflow; unscaled, the library refuses it by its row
         offset, divisor = low, high - low
         if kind == "standard":
             offset = np.sum(sums, axis=0) / len(X)
@@ -47,7 +50,8 @@ class Scaling:
 
 def _extent(X: NDArray[Any]) -> tuple[NDArray[np.float64], ...]:
     X = np.ascontiguousarray(X, float)  # the order of a sum follows the layout
-    return X.min(axis=0), X.max(axis=0), X.sum(axis=0)
+    with np.errstate(over="ignore"):
+        return X.min(axis=0), X.max(axis=0), X.sum(axis=0)
 
 
 def _squares(X: NDArray[Any], mean: NDArray[np.float64]) -> NDArray[np.float64]:

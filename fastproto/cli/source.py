@@ -162,7 +162,8 @@ def meaning(label: str) -> str | float:
     try:
         return float(label)
     except ValueError:
-        return fold(label).rstrip(".")
+        word = fold(label).rstrip(".")
+        return {"true": 1.0, "false": 0.0}.get(word, word)
 
 
 def listing(items: Sequence[str], most: int = 10) -> str:
