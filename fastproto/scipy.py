@@ -182,7 +182,7 @@ class KDTree:
 
     def _as_rows(self, x: ArrayLike) -> tuple[np.ndarray, tuple[int, ...]]:
         """The query points as rows, and the shape that they were arranged in."""
-        points = _real_array(x)
+        points = np.atleast_1d(_real_array(x))
         if points.shape[-1:] != (self.m,):
             raise ValueError(
                 f"x must consist of vectors of length {self.m} but has shape {points.shape}"

@@ -92,3 +92,9 @@ def test_what_it_lacks_is_refused_by_name(name, call):
 def test_bad_input(message, call):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_bare_number_is_a_point_on_a_line():
+    tree = KDTree([[0], [3], [10]])
+    assert tree.query(4) == (1, 1)
+    assert tree.query_ball_point(4, 4) == [0, 1]
