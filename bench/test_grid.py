@@ -1,6 +1,7 @@
 """A seeded sample of the whole grid of jobs, through `Index`, against the fastest peer."""
 
 import random
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -83,9 +84,10 @@ def contenders(jobs, queries):
     kept, best = {}, np.inf
     for name, job in jobs.items():
         parts = (queries[::step] for step in (100, 10) if len(queries) >= 1000)
-        if all(timed(partial(job, part))[0] < 2 * best + 0.1 for part in parts):
-            kept[name] = partial(job, queries)
-            best = min(best, timed(kept[name])[0])
+        with suppress(RuntimeError):  # quitefastmst fails an assertion on some near-ties
+            if all(timed(partial(job, part))[0] < 2 * best + 0.1 for part in parts):
+                best = min(best, timed(partial(job, queries))[0])
+                kept[name] = partial(job, queries)
     return kept
 
 

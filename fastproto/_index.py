@@ -14,11 +14,13 @@ from fastproto._search import Neighbours, count_within, search_nearest, search_w
 from fastproto._tree import BOUNDS, algorithm_of, build_tree
 from fastproto._validation import (
     check_choice,
+    check_column_order,
     check_crew,
     check_integer,
     check_k,
     check_radii,
     check_rows,
+    column_names,
 )
 
 PICKLE_VERSION = 1
@@ -73,7 +75,7 @@ class Index:
         tree.replace_rows(_copy(rows, crew) if tree.coded or metric == "cosine" else None)
         self._tree, self._metric, self._shape = tree, metric, (len(rows), rows.width)
         self._leaf_size, self._n_jobs, self._crew = leaf_size, n_jobs, crew.quiet
-        self._quick = kernels.QuickSearch(tree)
+        self._quick, self._columns = kernels.QuickSearch(tree), column_names(X)
 
     @property
     def algorithm(self) -> str:
@@ -210,6 +212,7 @@ class Index:
         )
 
     def _queries(self, Q: ArrayLike | None, crew: Crew) -> "kernels.Rows | None":
+        check_column_order(Q, self._columns, "Q")
         return None if Q is None else check_rows(Q, self._metric, crew, "Q", width=self._shape[1])
 
     def _array(self) -> NDArray:
@@ -226,6 +229,7 @@ class Index:
         return {
             "version": PICKLE_VERSION,
             "X": self._array(),
+            "columns": self._columns,
             "algorithm": self.algorithm,
             "metric": self._metric,
             "leaf_size": self._leaf_size,
@@ -236,7 +240,9 @@ class Index:
         options = dict(state)
         if options.pop("version", None) != PICKLE_VERSION:
             raise ValueError("this pickled Index is damaged, or comes from a newer fastproto")
+        columns = tuple(options.pop("columns"))
         Index.__init__(self, **options)
+        self._columns = columns
 
 
 def _copy(rows: "kernels.Rows", crew: Crew) -> "kernels.Rows":

@@ -45,7 +45,7 @@ def _run(
     # A few queries share no leaves, and a small ball tree is in cache: each takes its own path.
     alone = bounds != NO_BOUNDS and (count < 32 or (bounds != BOXES and size * width < 2**13))
     share = -(-count // crew.threads) if count * seconds_each > WORTH_THREADS else count
-    group = min(GROUP, share, GROUP_CELLS // (size * width), 2**21 // width)
+    group = min(GROUP, count, share, GROUP_CELLS // (size * width), 2**21 // width)
     search.group = group = 1 if alone and not tree.coded else max(1, group)
     if bounds != NO_BOUNDS and group > 1 and not own and count > 1:
         run_ranges(search.locate, count, crew.threads, seconds_each=2e-8, grain=group)
@@ -120,7 +120,7 @@ def search_reached(
     if len(tree) * tree.width <= CACHED_CELLS and count >= 8 * crew.threads:
         return _run(tree, queries, crew.quiet, "", *options, most=most)
     search = kernels.Search(tree, queries, *options)
-    search.group = max(1, min(GROUP, 2**21 // tree.width))
+    search.group = max(1, min(GROUP, count, 2**21 // tree.width))
     cells = count * len(tree) * (tree.width + 16)
     pieces = max(1, cells * 4 // GROUP_CELLS, min(3 * crew.threads - 2, cells // 2**24))
     if most is not None:

@@ -64,7 +64,9 @@ def build_tree(
     _grow(tree, crew)
     if algorithm != "kd_tree":
         store()
-    if coded and twins:
+    if coded and twins and kernels.link_twins(tree) > count / 2 and algorithm == "brute":
+        kernels.move_twins_last(tree)
+        store()
         kernels.link_twins(tree)
     tree.finish()
     return tree

@@ -225,3 +225,11 @@ def test_a_pickle_leaves_out_what_was_cached():
     assert pickle.dumps(selection) == before
     copy = pickle.loads(before)
     assert copy.fate.tolist() == fate.tolist() and not copy.fate.flags.writeable
+
+
+@pytest.mark.parametrize("method", ["stolp", "hart", "fcnn"])
+def test_prototypes_with_more_hits_than_the_budget_still_get_their_turn(method, monkeypatch):
+    X, y = datasets.labelled("uniform", 1500, 100, classes=5)
+    expected = fp.condense(X, y, method=method).indices
+    monkeypatch.setattr("fastproto._condensing.growth.hit_budget", lambda count: 20)
+    assert_array_equal(fp.condense(X, y, method=method).indices, expected)

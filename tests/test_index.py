@@ -168,3 +168,11 @@ def test_real_data(real_data, name):
     X = real_data(name)[0]
     X = X[: 1_000_000 // X.shape[1]]
     assert_knn(X[10:], X[:10], [5])
+
+
+def test_a_dataframe_with_its_columns_reordered_is_refused():
+    frame = pytest.importorskip("pandas").DataFrame({"a": [0.0, 1, 5], "b": [3.0, 1, 0]})
+    index = pickle.loads(pickle.dumps(fp.Index(frame)))
+    assert index.query(frame)[1].ravel().tolist() == [0, 1, 2]
+    with pytest.raises(ValueError, match="'b' is column 0 of Q"):
+        index.query(frame[["b", "a"]])

@@ -128,7 +128,8 @@ class Growth:
         reach, count = self.state.reach, len(self.problem.rows)
         budget = hit_budget(count)
         reach.refit()
-        most = budget // len(rows) if len(rows) * count > budget else None
+        # A lone row is never cut short, or it could wait for ever.
+        most = budget // len(rows) if len(rows) > 1 and len(rows) * count > budget else None
         queries = self.problem.rows.take(np.array(rows))
         search, pieces = search_reached(reach, queries, self.crew, most=most)
         ahead.remember(rows, pieces, search.gave_up)

@@ -5,12 +5,12 @@ Kernels take a range of rows and know nothing of threads. `engine.pyx` lists the
 - Arithmetic: `lanes`, `metrics`, `rows` (the caller's data), `distances` (the exact distance).
 - Results: `hits` (lists and their order), `collector` (the k best).
 - The index: `tree`, grown by `branch` with `box_split` or `ball_split`. Wide data is held as
-  `codes`, after `spreading` if it is spiky.
+  `codes`, after `spreading` if it is spiky, with its `twins` hidden.
 - Searching: a `walk` takes a group of queries from their `homes` through the `traversal`, pruned
   by the `rules`. Each leaf gets the exact `scan`, or the byte `screen` and a check of its
   `survivors`. `search` drives it, `quick` does so for a few queries, and `reach` turns it round.
-- Condensing: `duplicates`, exact `sums`, and the shared `growth` state, sped up by `shadows` on
-  narrow data and `lookahead` on wide; then `pruning`, and the `duels` of class pairs.
+- Condensing: `duplicates`, exact `sums`, and the shared `growth` state with its `sweeps`, sped up
+  by `shadows` on narrow data and `lookahead` on wide; then `pruning`, and the `duels` of pairs.
 - Editing: `votes`, `dealing`.
 - Selecting: the `contest` that weighs swaps, and the `squeeze` that makes a subset compact.
 

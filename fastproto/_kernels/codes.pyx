@@ -121,6 +121,7 @@ cdef allocate_codes(TreeData* tree, Memory memory):
     cdef Codes* codes = &tree.codes
     cdef Py_ssize_t count = tree.rows.count
     codes.word_count = round_up(tree.rows.width, 4) // 4
+    codes.stop = count
     codes.origin = <double*>memory.take(tree.rows.padded, sizeof(double), True)
     codes.words = <int32_t*>memory.take(round_up(count, PANEL) * codes.word_count, 4)
     memset(words_at(codes, (count - 1) // PANEL * PANEL), 0, PANEL * codes.word_count * 4)
@@ -150,37 +151,3 @@ cdef encode_positions(TreeData* tree, Py_ssize_t start, Py_ssize_t stop):
                 target[w * PANEL] = words[w]
             codes.steps[at], codes.norms[at], codes.errors[at] = code.step, code.norm, code.error
             codes.biases[at] = -QUERY_BIAS * code.total
-
-
-cdef bint are_twins(const TreeData* tree, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-    return (not tree.tags or tree.tags[a] == tree.tags[b]) and not memcmp(
-        row_cells(&tree.rows, tree.ids[a]), row_cells(&tree.rows, tree.ids[b]),
-        tree.rows.width * cell_size(tree.rows.cell),
-    )
-
-
-def link_twins(Tree tree not None):
-    """Hides each repeated row behind its first, so that a mass of them costs one exact check.
-
-    A slot of the table holds only the latest row that fell in it: a twin missed costs only time.
-    """
-    cdef TreeData* data = &tree.data
-    cdef Codes* codes = &data.codes
-    cdef Py_ssize_t at, slot, later, count = data.rows.count, slots = min(count, 1 << 16)
-    cdef Memory memory = Memory()
-    cdef int32_t* table = <int32_t*>memory.take(slots, sizeof(int32_t), True)
-    cdef uint64_t* hashes = <uint64_t*>memory.take(slots, sizeof(uint64_t), True)
-    cdef uint64_t bits
-    cdef uint32_t error, norm
-    for at in reversed(range(count)):
-        memcpy(&error, codes.errors + at, 4)
-        memcpy(&norm, codes.norms + at, 4)
-        bits = mix(<uint64_t>error << 32 | norm) + <uint32_t>words_at(codes, at)[0]
-        bits = mix(bits + (<uint64_t>data.tags[at] << 32 if data.tags else 0))
-        slot = (bits >> 32) * slots >> 32
-        later = table[slot]
-        if hashes[slot] == bits and later and are_twins(data, at, later):
-            if not codes.twins:
-                codes.twins = <int32_t*>tree.memory.take(count, sizeof(int32_t), True)
-            codes.twins[at], codes.steps[later] = later, NAN
-        table[slot], hashes[slot] = at, bits

@@ -28,6 +28,7 @@ include "box_split.pyx"
 include "ball_split.pyx"
 include "spreading.pyx"
 include "codes.pyx"
+include "twins.pyx"
 
 include "walk.pyx"
 include "scan.pyx"

@@ -11,11 +11,12 @@ cdef class QuickSearch:
 
     cdef Tree tree
     cdef list idle
-    cdef Py_ssize_t most
+    cdef Py_ssize_t most, group
 
     def __cinit__(self, Tree tree not None):
         cdef const RowData* rows = &tree.data.rows
         self.tree, self.idle = tree, []
+        self.group = LANES if tree.data.bounds == BOXES else 1  # boxes are tested by the vector
         # Beside codes, several queries go faster as a group.
         self.most = 1 if tree.coded else FEW
         if tree.data.bounds != BOXES or rows.width > 4:
@@ -53,7 +54,7 @@ cdef class QuickSearch:
         cdef Search search = Search.__new__(
             Search, self.tree, rows, goal, k, False, False, radii, None, None
         )
-        search.group, search.idle = 1, self.idle
+        search.group, search.idle = self.group, self.idle
         return search
 
     def nearest(self, queries, k):

@@ -77,5 +77,9 @@ cdef void scan_columns(
 ) noexcept nogil:
     if walk.tree.columns.cell == F64:
         scan_columns_of(F64, walk, q, start, stop)
+    elif walk.tree.columns.cell == F32:
+        scan_columns_of(F32, walk, q, start, stop)
+    elif walk.tree.columns.cell == U8:
+        scan_columns_of(U8, walk, q, start, stop)
     else:
-        scan_columns_of(walk.tree.columns.cell, walk, q, start, stop)
+        scan_columns_of(I32, walk, q, start, stop)

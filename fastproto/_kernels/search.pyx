@@ -104,7 +104,7 @@ cdef class Search:
         check_range(start, stop, self.count)
         cdef Py_ssize_t k = self.k + self.leave_out if self.k else 0
         if not self.idle:
-            return Walker.__new__(Walker, self.tree, self.goal, k, min(self.group, self.count) or 1)
+            return Walker.__new__(Walker, self.tree, self.goal, k, self.group)
         cdef Walker walker = self.idle.pop()
         walker.aim(self.goal, k)
         return walker

@@ -45,6 +45,8 @@ cdef inline void scan_leaf(
     cdef Span span = Span(max(node.start, walk.first), min(node.stop, walk.last))
     if node.flat and walk.k:  # equal rows rank by row number
         span.stop = min(span.stop, span.start + walk.k)
+    if walk.tree.codes.words:
+        span.stop = min(span.stop, walk.tree.codes.stop)
     if span.start >= span.stop:
         return
     walk.work.leaves += count_bits(active)

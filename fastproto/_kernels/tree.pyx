@@ -47,6 +47,7 @@ cdef struct Codes:
     float* norms
     float* errors
     int32_t* biases
+    Py_ssize_t stop  # every position from here on is hidden
     int32_t* twins  # the next position that holds the same row, or 0; may be NULL
 
 cdef struct TreeData:
