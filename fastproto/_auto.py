@@ -22,6 +22,7 @@ from fastproto._tree import build_tree, default_leaf_size
 THINNING = 16
 PROBES = 16
 ALWAYS_BOXES = 6  # up to this width, boxes win whatever the data
+LIKELY_BOXES = 10  # and up to this, often enough to be built first
 QUICK_CELLS = 2**17  # a k-d tree this small is quicker to build than to predict
 WIDEST_COPY = 32  # past this width, only an Index may copy the rows into a k-d tree
 SCREEN_NANOSECONDS = 1100  # what any screened query costs
@@ -53,7 +54,7 @@ def _choose(
     if width > 24 and not trials.has_structure():
         return build("brute")
     boxes, boxes_cost = None, math.inf
-    if width <= WIDEST_COPY and count * width <= QUICK_CELLS:
+    if width <= LIKELY_BOXES or (width <= WIDEST_COPY and count * width <= QUICK_CELLS):
         boxes = build("kd_tree")
         boxes_cost = trials.boxes_cost(boxes)
         if boxes_cost < SCREEN_NANOSECONDS + 300:
@@ -87,7 +88,8 @@ class _Trials:
         self.probes = rows.take(_spread(len(rows), 0, PROBES))
         self.screened_share = 1.0  # of the rows, in the latest pilot
         self.thinning = len(rows) / self.size
-        self.rows_per_query = len(rows) / max(1000, len(rows) / 3)
+        # The number of queries is not known yet. This guess shares the build among them.
+        self.rows_per_query = len(rows) / max(1000, min(len(rows) / 3, 20 * len(rows) ** 0.5))
 
     def sample(self, size: int) -> "kernels.Rows":
         return self.rows.take(_spread(len(self.rows), PROBES, size))
@@ -128,6 +130,7 @@ class _Trials:
         cost = SCREEN_NANOSECONDS + 3 * width + screening + checking
         if algorithm == "brute":  # its bound tightens only as it meets nearer rows by chance
             return cost + 300 * math.log2(len(self.rows) / 512) + self.rows_per_query * (50 + width)
+        cost += screening * (1 - self.screened_share)  # the more is pruned, the emptier the tiles
         return (
-            cost + work["leaves"] * (60 + 0.6 * width) + self.rows_per_query * (130 + 2.5 * width)
+            cost + work["leaves"] * (60 + 0.6 * width) + self.rows_per_query * (130 + 3.5 * width)
         )
