@@ -66,12 +66,14 @@ def find_enemies(
     tree: "kernels.Tree",
     crew: Crew,
     enemies: Nearest,
+    limits: NDArray[np.float64] | None = None,
 ) -> None:
-    """`tree` holds the rows, tagged with their classes."""
+    """`tree` holds the rows, tagged with their classes. A key beyond its limit is infinite."""
     for done, some in enemies.steps(tree):
         queries, at = (rows, slice(None)) if some is None else (rows.take(some), some)
         step = crew.within("finding enemies", done, len(rows))
-        found = search_nearest(tree, queries, 1, step, tags=codes[at])
+        within = None if limits is None else limits[at]
+        found = search_nearest(tree, queries, 1, step, limits=within, tags=codes[at])
         enemies.keys[at] = found.values[:, 0]
         if enemies.ids is not None:
             enemies.ids[at] = found.ids[:, 0]

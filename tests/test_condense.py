@@ -233,3 +233,17 @@ def test_prototypes_with_more_hits_than_the_budget_still_get_their_turn(method, 
     expected = fp.condense(X, y, method=method).indices
     monkeypatch.setattr("fastproto._condensing.growth.hit_budget", lambda count: 20)
     assert_array_equal(fp.condense(X, y, method=method).indices, expected)
+
+
+@pytest.mark.parametrize("metric", reference.METRICS)
+@pytest.mark.parametrize("lists", [0, 20, 10**6])
+@pytest.mark.parametrize("seed", range(3))
+def test_stolp_orders_rows_of_low_risk_exactly(seed, lists, metric, monkeypatch):
+    """Tight clusters with random labels, where most risks are low and many tie."""
+    monkeypatch.setattr("fastproto._condensing.lazy_risks.LISTS_PER_SEARCH", lists)
+    rng = np.random.default_rng(seed)
+    cluster = rng.integers(60, size=600)
+    X = 8 * rng.integers(1, 12, (60, 3))[cluster] + rng.integers(3, size=(600, 3))
+    y = rng.integers(4, size=60)[cluster]
+    found = fp.condense(X, y, metric=metric).indices
+    assert_array_equal(found, reference.condense(X, y, "stolp", metric=metric))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastproto._condensing.growth import Growth, Problem
+from fastproto._condensing.lazy_risks import LOW, LazyRisks
 from fastproto._kernels import kernels
 from fastproto._risk import risk_ratios
 
@@ -19,7 +20,21 @@ class Denoised(NamedTuple):
 
 def stolp(problem: Problem) -> NDArray[np.int64]:
     tree = problem.build_tree()
-    return grow_by_risk(problem, tree, risks_of(problem, tree))
+    # A screen costs the same however near the enemy, and a checkpoint holds every risk.
+    if tree.coded or problem.checkpoint.journal:
+        return grow_by_risk(problem, tree, risks_of(problem, tree))
+    risks = LazyRisks(problem, tree)
+    growth = seeded(problem, tree, risks.values)
+    while not growth.done:
+        row = growth.next_misclassified()
+        if risks.values[row] <= LOW:  # then so are all, and the queue may have them out of order
+            if not risks.affords(growth.state.misclassified):
+                problem = replace(problem, start=np.array(growth.prototypes))
+                del growth
+                return grow_by_risk(problem, tree, risks.complete())
+            row = risks.riskiest(kernels.misclassified_rows(growth.state))
+        growth.add(row)
+    return growth.finish()
 
 
 def stolp_without_noise(problem: Problem, max_risk: float) -> Denoised:
@@ -39,13 +54,18 @@ def risks_of(problem: Problem, tree: "kernels.Tree") -> NDArray[np.float64]:
     return risk_ratios(problem.rows, problem.codes, tree, problem.crew, problem.checkpoint)
 
 
-def grow_by_risk(
-    problem: Problem, tree: "kernels.Tree", risks: NDArray[np.float64]
-) -> NDArray[np.int64]:
+def seeded(problem: Problem, tree: "kernels.Tree", risks: NDArray[np.float64]) -> Growth:
     queue = riskiest_first(risks)
     growth = Growth(problem, tree, queue)
     resumed = problem.checkpoint.saved_prototypes().tolist()
     growth.add_all(resumed or [*problem.start.tolist(), *problem.seeds(queue).tolist()])
+    return growth
+
+
+def grow_by_risk(
+    problem: Problem, tree: "kernels.Tree", risks: NDArray[np.float64]
+) -> NDArray[np.int64]:
+    growth = seeded(problem, tree, risks)
     with problem.checkpoint.keeping(growth.prototypes) as keeper:
         while not growth.done:
             growth.add(growth.next_misclassified())

@@ -1,5 +1,5 @@
-# Steps of a GrowthState that touch most of its rows, done without a list of them: on millions of
-# rows, such a list would be the job's peak of memory.
+# Steps of a GrowthState that touch most of its rows, done with little memory: on millions
+# of rows, their temporary arrays would be the job's peak.
 
 
 def add_measured(GrowthState state not None, Py_ssize_t row, keys):
@@ -10,6 +10,16 @@ def add_measured(GrowthState state not None, Py_ssize_t row, keys):
     with nogil:
         for at in range(state.count):
             state.offer(at, key[state.tree.ids[at]], row, label)
+
+
+def misclassified_rows(GrowthState state not None):
+    rows = np.empty(state.misclassified, np.int64)
+    cdef int64_t* slots = int64s(rows, 0)
+    cdef Py_ssize_t i, place = -1
+    for i in range(state.misclassified):
+        place = state.next_place(place + 1)
+        slots[i] = state.tree.ids[state.queue[place]]
+    return rows
 
 
 def nominees(GrowthState state not None, Py_ssize_t prototypes):
