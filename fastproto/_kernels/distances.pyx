@@ -9,22 +9,31 @@ cdef struct Point:
     Py_ssize_t stride
 
 
+cdef inline void measure_tile(
+    Metric metric, Cell cell, int vectors, int count, const Point* queries, const Columns* points,
+    Py_ssize_t at, f64v* keys,
+) noexcept nogil:
+    """The keys from `count` queries to `vectors` vectors of points. Callers fix the first four."""
+    cdef Py_ssize_t j, q, v
+    cdef f64v column[STRIP_VECTORS]
+    cdef f64v x
+    for v in range(count * vectors):
+        keys[v] = f64_all(0)
+    for j in range(points.width):
+        for v in range(vectors):
+            column[v] = load_cells(cell, points.first, at + v * LANES)
+        for q in range(count):
+            x = f64_all(queries[q].first[j * queries[q].stride])
+            for v in range(vectors):
+                keys[q * vectors + v] = accumulate(metric, keys[q * vectors + v], x - column[v])
+        at += points.stride
+
+
 cdef inline void measure_strip(
     Metric metric, Cell cell, int vectors, Point query, const Columns* points, Py_ssize_t at,
     f64v* keys,
 ) noexcept nogil:
-    """The keys from the query to `vectors` vectors of points. Callers fix the first three."""
-    cdef Py_ssize_t j, v
-    cdef f64v coordinate
-    for v in range(vectors):
-        keys[v] = f64_all(0)
-    for j in range(points.width):
-        coordinate = f64_all(query.first[j * query.stride])
-        for v in range(vectors):
-            keys[v] = accumulate(
-                metric, keys[v], coordinate - load_cells(cell, points.first, at + v * LANES)
-            )
-        at += points.stride
+    measure_tile(metric, cell, vectors, 1, &query, points, at, keys)
 
 
 cdef inline f64v measure_rows_in(
@@ -75,15 +84,32 @@ def row_norms(Rows rows not None, out, Py_ssize_t start, Py_ssize_t stop):
             store_some(norms + row, f64_sqrt(measure_rows(origin, &rows.data, &picked)), stop - row)
 
 
-cdef inline void fill_distances(
-    Metric metric, Metric report, Point query, const Columns* points, Py_ssize_t count, double* out
+cdef inline void fill_distances_in(
+    Metric metric, int rows, Metric report, const Point* queries, const Columns* points,
+    Py_ssize_t count, double* out, Py_ssize_t stride,
 ) noexcept nogil:
-    cdef f64v keys[STRIP_VECTORS]
-    cdef Py_ssize_t at, v
+    cdef f64v keys[TILE_QUERIES * STRIP_VECTORS]
+    cdef Py_ssize_t at, q, v
     for at from 0 <= at < count by STRIP:
-        measure_strip(metric, F64, STRIP_VECTORS, query, points, at, keys)
-        for v in range(STRIP_VECTORS):
-            store_some(out + at + v * LANES, reported(report, keys[v]), count - at - v * LANES)
+        measure_tile(metric, F64, STRIP_VECTORS, rows, queries, points, at, keys)
+        for q in range(rows):
+            for v in range(STRIP_VECTORS):
+                store_some(
+                    out + q * stride + at + v * LANES,
+                    reported(report, keys[q * STRIP_VECTORS + v]), count - at - v * LANES,
+                )
+
+
+cdef inline void fill_distances(
+    Metric metric, int rows, Metric report, const Point* queries, const Columns* points,
+    Py_ssize_t count, double* out, Py_ssize_t stride,
+) noexcept nogil:
+    if metric == MANHATTAN:
+        fill_distances_in(MANHATTAN, rows, report, queries, points, count, out, stride)
+    elif metric == CHEBYSHEV:
+        fill_distances_in(CHEBYSHEV, rows, report, queries, points, count, out, stride)
+    else:
+        fill_distances_in(EUCLIDEAN, rows, report, queries, points, count, out, stride)
 
 
 def pairwise(
@@ -101,22 +127,26 @@ def pairwise(
     cdef Memory memory = Memory()
     cdef Columns panel = Columns(NULL, size + LANES, rows.width, F64)
     panel.first = <char*>memory.take(panel.stride * rows.width, sizeof(double), True)
-    cdef double* row = <double*>memory.take(rows.padded, sizeof(double))
-    cdef Point query = Point(row, 1)
+    cdef double* lefts = <double*>memory.take(TILE_QUERIES * rows.padded, sizeof(double))
+    cdef Point queries[TILE_QUERIES]
     cdef Metric report = MANHATTAN if keys else rows.metric
-    cdef Py_ssize_t i, count
+    cdef Py_ssize_t i, q, count, height
     cdef double* line
     with nogil:
         while first < last:
-            count = min(size, last - first)
+            count, i = min(size, last - first), start
             pack_columns(rows, NULL, first, first + count, &panel, 0)
-            for i in range(start, stop):
-                read_row(&left.data, i, row)
-                line = matrix + i * rows.count + first
-                if rows.metric == MANHATTAN:
-                    fill_distances(MANHATTAN, report, query, &panel, count, line)
-                elif rows.metric == CHEBYSHEV:
-                    fill_distances(CHEBYSHEV, report, query, &panel, count, line)
+            while i < stop:  # several rows share each load of the panel
+                height = TILE_QUERIES // 2 if i + TILE_QUERIES // 2 <= stop else 1
+                for q in range(height):
+                    read_row(&left.data, i + q, lefts + q * rows.padded)
+                    queries[q] = Point(lefts + q * rows.padded, 1)
+                line, i = matrix + i * rows.count + first, i + height
+                if height > 1:
+                    fill_distances(
+                        rows.metric, TILE_QUERIES // 2, report, queries, &panel, count, line,
+                        rows.count,
+                    )
                 else:
-                    fill_distances(EUCLIDEAN, report, query, &panel, count, line)
+                    fill_distances(rows.metric, 1, report, queries, &panel, count, line, 0)
             first += count
