@@ -101,11 +101,7 @@ def test_ctrl_c_stops_a_search_and_spares_the_index():
         reports.append((done < total, threading.current_thread()))
         signal.raise_signal(signal.SIGINT)
 
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            index.query(k=3, progress=interrupt)
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with pytest.raises(KeyboardInterrupt):
+        index.query(k=3, progress=interrupt)
     assert reports == [(True, threading.current_thread())]
     assert_same(index.query(X[:3], k=3), reference.knn(X, X[:3], 3))

@@ -102,6 +102,8 @@ def test_a_long_loop_of_calls_leaks_nothing(width):
         for _ in range(rounds):
             calls()
         gc.collect()
+        # CPython's bounded cache of attribute names takes many rounds to fill.
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
         return tracemalloc.get_traced_memory()[0]
 
     tracemalloc.start()
