@@ -1,23 +1,16 @@
 """The whole command, from starting Python, against the work that it cannot avoid."""
 
-import subprocess
-import sys
 from functools import partial
-from pathlib import Path
 
 import datasets
 import numpy as np
 import pytest
 import racing
+from processes import command
 
 import fastproto as fp
 
 duckdb = pytest.importorskip("duckdb")
-
-
-def command(*words):
-    line = [sys.executable, "-m", "fastproto", *map(str, words)]
-    subprocess.run(line, cwd=Path(fp.__file__).parents[1], check=True, stdout=subprocess.DEVNULL)
 
 
 def test_help(figure):
