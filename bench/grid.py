@@ -79,29 +79,30 @@ def generate(cell, scaled, seed):
 
 
 def contenders(jobs, queries, grace):
-    """Drop a peer that needs longer for part of the queries than another needs for them all.
+    """Drop a peer that takes twice as long over some of the queries as another takes over all.
 
     The parts grow tenfold from a few queries, and the peer that was quickest over its last part
     goes next, so a hopeless one never gets a large part.
     """
     largest_step = 10 ** (len(str(len(queries))) - 1)
     waiting = [(0.0, at, name, largest_step) for at, name in enumerate(jobs)]
-    kept, limit = set(), np.inf
+    whole, limit = {}, np.inf
     while waiting and waiting[0][0] < limit:
         _, at, name, step = heapq.heappop(waiting)
         part = partial(jobs[name], queries[::step] if step > 1 else queries)
         try:
-            if step == largest_step > 1:
+            if step == largest_step:
                 part()  # a library's first call may be slow for once
             seconds, _ = timed(part)
         except RuntimeError:  # quitefastmst fails an assertion on some near-ties
             continue
         if step > 1:
-            heapq.heappush(waiting, (seconds, at, name, step // 10))
+            doubtful = step == 10 and 10 * seconds > limit
+            heapq.heappush(waiting, (seconds, at, name, 3 if doubtful else max(1, step // 10)))
         else:
-            kept.add(name)
+            whole[name] = seconds
             limit = min(limit, 2 * seconds + grace)
-    return {name: partial(job, queries) for name, job in jobs.items() if name in kept}
+    return {name: partial(jobs[name], queries) for name in jobs if whole.get(name, limit) < limit}
 
 
 class Search:
