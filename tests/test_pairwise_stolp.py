@@ -61,6 +61,7 @@ def test_a_gap_equal_to_the_diameters_is_not_far():
 def test_large_classes_in_small_tasks(width, monkeypatch):
     monkeypatch.setattr(class_pairs, "TASK_CELLS", 1)
     monkeypatch.setattr(class_pairs, "WAVE", 1)
+    monkeypatch.setattr(class_pairs, "SMALL_CLASS", 100)
     assert_as_defined(*datasets.labelled("low_rank", 1500, width, 3, noise=0.2))
 
 
@@ -76,12 +77,33 @@ def test_tolerance_applies_to_each_pair_and_to_the_whole(classes, tolerance):
 def test_most_pairs_of_many_classes_are_never_measured(monkeypatch):
     X = datasets.make("uniform", 20_000, 2)
     y = (X * 20).astype(int) @ [1, 20]
-    measured, narrow_gap = [], class_pairs.kernels.narrow_gap
-    monkeypatch.setattr(
-        class_pairs.kernels, "narrow_gap", lambda *args: measured.append(1) or narrow_gap(*args)
-    )
+    measured, narrow_gaps = [], class_pairs.kernels.narrow_gaps
+
+    def counting(*args):
+        measured.append(args[-1] - args[-2])
+        narrow_gaps(*args)
+
+    monkeypatch.setattr(class_pairs.kernels, "narrow_gaps", counting)
     assert not len(fp.verify(X, y, fp.condense(X, y, method="stolp_pairwise")))
-    assert 0 < len(measured) < 400 * 399 / 2 / 10
+    assert 0 < sum(measured) < 400 * 399 / 2 / 10
+
+
+@pytest.mark.parametrize("metric", reference.METRICS)
+@pytest.mark.parametrize(("width", "size"), [(3, 20), (8, 30), (16, 70)])
+def test_many_overlapping_classes(metric, width, size):
+    rng = np.random.default_rng(width)
+    y = rng.integers(12, size=12 * size)
+    X = np.rint(3 * (rng.standard_normal((12, width))[y] + rng.standard_normal((len(y), width))))
+    assert_as_defined(X + 0.5, y, metric=metric)
+
+
+@pytest.mark.parametrize("gap", [3, 40, 3000])
+def test_risks_far_under_the_first_floor(gap):
+    """Long thin classes side by side, whose seeds misclassify rows though no enemy is near."""
+    rng = np.random.default_rng(gap)
+    y = rng.integers(3, size=600)
+    along = np.where(rng.random(600) < 0.5, 0, 50 * gap * (1 + y)) + 200 * rng.random(600)
+    assert_as_defined(np.c_[along, gap * y], y)
 
 
 @pytest.mark.parametrize("limit", ["MAX_CLASSES", "MAX_NEAR_PAIRS"])

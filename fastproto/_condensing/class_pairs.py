@@ -1,17 +1,17 @@
 """The pairs of classes in order of their gaps, measuring only the gaps that can matter."""
 
-import heapq
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastproto._auto import best_tree
+from fastproto._auto import WIDEST_COPY, best_tree
 from fastproto._diameter import diameter_of, key_over, surely_over
 from fastproto._distances import measure_all
 from fastproto._kernels import kernels
-from fastproto._parallel import run_each
+from fastproto._parallel import run_ranges
 from fastproto._progress import Crew
 from fastproto._risk import lengths_of
 from fastproto._search import search_nearest
@@ -19,9 +19,25 @@ from fastproto._tree import build_tree
 
 MAX_CLASSES = 50_000
 MAX_NEAR_PAIRS = 5_000_000  # about 3,000 classes that all overlap
-WAVE = 64  # pairs whose gaps are measured together
-SCANNED_CELLS = 2**13  # a class this small is scanned sooner than a query is encoded
-TASK_CELLS = 2**32  # of a scan, between two looks at Ctrl-C
+WAVE = 64  # the fewest pairs whose gaps are measured together
+STRIDE = 256  # pairs between two reports of progress
+SMALL_CLASS = 2048  # rows, up to which choosing a tree by trials does not pay
+TASK_CELLS = 2**28  # of a scan, in one task
+LONGEST_STEP = 2**12  # queries in one task
+
+
+class Pairs(NamedTuple):
+    gaps: NDArray[np.float64]  # as keys
+    classes: NDArray[np.int32]  # a class, and a later one
+
+    def take(self, which: slice | NDArray) -> "Pairs":
+        return Pairs(self.gaps[which], self.classes[which])
+
+    def listed(self) -> list[tuple[float, int, int]]:
+        return list(zip(self.gaps.tolist(), *self.classes.T.tolist(), strict=True))
+
+
+NO_PAIRS = Pairs(np.empty(0), np.empty((0, 2), np.int32))
 
 
 class ClassPairs:
@@ -44,49 +60,52 @@ class ClassPairs:
         )
         self.horizons = np.maximum(2 * self.radii, lengths_of(rows, closest.values[:, 0]))
         self.pairs, self.floors = self._near_pairs(centres)
-        self.met: list[tuple[float, int, int]] = []
+        self.sizes = np.array([len(some) for some in members])
+        self.steps = np.clip(TASK_CELLS // (self.sizes * rows.width), 64, LONGEST_STEP)
+        self.met = [NO_PAIRS]
 
     @cached_property
     def trees(self) -> list["kernels.Tree"]:
-        return [
-            build_tree(some, "kd_tree", Crew())
-            if len(some) * some.width <= SCANNED_CELLS
-            else best_tree(some, self.crew.quiet, twins=False)
-            for some in self.classes
-        ]
+        return [_tree_of(some, self.crew.quiet) for some in self.classes]
 
     def far_apart(self, gap: float, one: int, other: int) -> bool:
-        """Whether the gap exceeds the sum of the diameters. Each is one to two radii."""
+        """Whether the gap, a key, exceeds the sum of the diameters. Each is one to two radii."""
+        gap = float(lengths_of(self.rows, np.array(gap)))
         radii = self.radii[one] + self.radii[other]
         if gap <= radii or gap > surely_over(2 * radii):
             return gap > radii
         return gap > sum(diameter_of(self.classes[code], self.crew.quiet) for code in (one, other))
 
-    def __iter__(self) -> Iterator[tuple[float, int, int]]:
-        """Yield (gap, class, later class). A gap is measured once its floor comes up."""
-        measured: list[tuple[float, int, int]] = []
-        taken, total = 0, len(self.pairs)
-        while measured or taken < total:
+    def __iter__(self) -> Iterator[Pairs]:
+        """Yield a few at a time. A gap is measured once its floor comes up."""
+        measured, taken, total = NO_PAIRS, 0, len(self.pairs)
+        while taken < total:
             # Each pair is counted once when measured, and once when dealt with.
-            self.crew.report("pairing classes", 2 * taken - len(measured), 2 * total)
-            if taken < total and not (measured and measured[0][0] < self.floors[taken]):
-                wave = slice(taken, min(total, taken + WAVE))
-                for found in self._measure(self.pairs[wave], self.floors[wave]):
-                    heapq.heappush(measured, found)
-                taken = wave.stop
-            else:
-                gap, one, other = heapq.heappop(measured)
-                if self._matters(gap, one, other):
-                    self.met.append((gap, one, other))
-                    yield gap, one, other
+            crew = self.crew.within("pairing classes", 2 * taken - len(measured.gaps), 2 * total)
+            # A wave grows with the pairs that wait, as they are sorted again after it.
+            wave = slice(taken, min(total, taken + max(WAVE, len(measured.gaps) // 2)))
+            measured = _joined([measured, self._measure(self.pairs[wave], self.floors[wave], crew)])
+            taken, gaps = wave.stop, lengths_of(self.rows, measured.gaps)
+            ready = gaps < (self.floors[taken] if taken < total else np.inf)
+            due, measured = measured.take(ready), measured.take(~ready)
+            due = due.take(np.lexsort((due.classes[:, 1], due.classes[:, 0], gaps[ready])))
+            for start in range(0, len(due.gaps), STRIDE):
+                left = len(measured.gaps) + len(due.gaps) - start
+                self.crew.report("pairing classes", 2 * taken - left, 2 * total)
+                self.met.append(self._mattering(due.take(slice(start, start + STRIDE))))
+                yield self.met[-1]
         self.crew.report("pairing classes", 2 * total, 2 * total)
 
-    def still_near(self) -> list[tuple[int, int]]:
-        """After the last pair: those in which a row could yet be misclassified."""
-        return [(one, other) for gap, one, other in self.met if self._matters(gap, one, other)]
+    def still_near(self) -> Pairs:
+        """After the last pair: those in which a row could yet be misclassified, by gap."""
+        near = self._mattering(_joined(self.met))
+        return near.take(np.argsort(near.gaps, kind="stable"))
 
-    def _matters(self, gap: float, one: int, other: int) -> bool:
-        return gap <= surely_over(max(self.horizons.item(one), self.horizons.item(other)))
+    def _horizons_of(self, classes: NDArray[np.int32]) -> NDArray[np.float64]:
+        return surely_over(np.maximum(self.horizons[classes[:, 0]], self.horizons[classes[:, 1]]))
+
+    def _mattering(self, pairs: Pairs) -> Pairs:
+        return pairs.take(lengths_of(self.rows, pairs.gaps) <= self._horizons_of(pairs.classes))
 
     def _near_pairs(self, centres: "kernels.Rows") -> tuple[NDArray[np.int32], NDArray[np.float64]]:
         """The pairs that may matter, by rising floor: a lower bound on the gap."""
@@ -103,36 +122,51 @@ class ClassPairs:
         order = np.argsort(np.concatenate(floors))
         return np.concatenate(pairs)[order], np.concatenate(floors)[order]
 
-    def _measure(
-        self, pairs: NDArray[np.int32], floors: NDArray[np.float64]
-    ) -> list[tuple[float, int, int]]:
-        """The pairs whose gaps are within a horizon. The smaller class searches the larger."""
-        horizons = surely_over(self.horizons[pairs].max(axis=1))
-        pairs, horizons = pairs[floors <= horizons].tolist(), horizons[floors <= horizons]
-        limits = key_over(self.rows, horizons).tolist()
-        keys, tasks, cells, trees = [np.inf] * len(pairs), [], 0, self.trees
-        for i, (one, other) in enumerate(pairs):
-            small, large = sorted((trees[one], trees[other]), key=len)
-            each = len(large) * large.width
-            step = max(64, TASK_CELLS // each // (1 if large.coded else 16))
-            tasks += [(i, small, large, start, step) for start in range(0, len(small), step)]
-            cells += len(small) * (each if large.coded else 2**12 * large.width)
-        found = [np.inf] * len(tasks)
+    def _measure(self, pairs: NDArray[np.int32], floors: NDArray[np.float64], crew: Crew) -> Pairs:
+        """The pairs whose gaps are within a horizon."""
+        horizons = self._horizons_of(pairs)
+        pairs, limits = pairs[floors <= horizons], key_over(self.rows, horizons[floors <= horizons])
+        if not len(pairs):
+            return NO_PAIRS
+        tasks = self._tasks_for(pairs)
+        found = np.empty(len(tasks))
+        narrow = partial(kernels.narrow_gaps, self.trees, tasks, limits, found)
 
-        def search(task: int) -> None:
-            i, small, large, start, step = tasks[task]
-            stop = min(len(small), start + step)
-            found[task] = key = kernels.narrow_gap(small, large, limits[i], start, stop)
-            limits[i] = min(limits[i], key)  # if threads race here, either limit is safe
+        def report(done: int, total: int) -> None:
+            crew.report("searching", done * len(pairs) // total, len(pairs))
 
-        if tasks:
-            seconds_each = 1e-6 + 3e-12 * cells / len(tasks)
-            threads = self.crew.threads if seconds_each > 3e-5 else 1
-            run_each(search, len(tasks), threads, seconds_each)
-        for (i, *_), key in zip(tasks, found, strict=True):
-            keys[i] = min(keys[i], key)
-        gaps = lengths_of(self.rows, np.array(keys)).tolist()
-        return [(gap, *pair) for gap, pair in zip(gaps, pairs, strict=True) if gap < np.inf]
+        seconds_each = 1e-6 + 3e-8 * float(np.mean(tasks[:, 4] - tasks[:, 3]))
+        run_ranges(narrow, len(tasks), crew.threads, seconds_each=seconds_each, report=report)
+        gaps = np.full(len(pairs), np.inf)
+        np.minimum.at(gaps, tasks[:, 0], found)
+        return Pairs(gaps, pairs).take(gaps < np.inf)
+
+    def _tasks_for(self, pairs: NDArray[np.int32]) -> NDArray[np.int64]:
+        """See gaps.pyx. The smaller class searches the larger, a step of its rows in each task."""
+        swapped = self.sizes[pairs[:, 0]] > self.sizes[pairs[:, 1]]
+        small, large = np.where(swapped[:, None], pairs[:, ::-1], pairs).T
+        order = np.argsort(large)
+        counts = -(-self.sizes[small] // self.steps[large])[order]
+        pair = np.repeat(order, counts)
+        small, large, steps = small[pair], large[pair], self.steps[large[pair]]
+        first = (np.arange(len(pair)) - np.repeat(counts.cumsum() - counts, counts)) * steps
+        last = np.minimum(first + steps, self.sizes[small])
+        return np.column_stack([pair, large, small, first, last])
+
+
+def _joined(parts: list[Pairs]) -> Pairs:
+    return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _tree_of(rows: "kernels.Rows", crew: Crew) -> "kernels.Tree":
+    """A tag for each row lets a search skip all but the prototypes."""
+    tags = np.arange(len(rows), dtype=np.int32)
+    if len(rows) > SMALL_CLASS:
+        # Tags would give a k-d tree small leaves, which slow a reverse search.
+        return best_tree(rows, crew, tags=tags if rows.width > WIDEST_COPY else None, twins=False)
+    if len(rows) >= 48 and rows.width >= 12:  # fewer are scanned sooner than a query is encoded
+        return build_tree(rows, "brute", Crew(), tags=tags, twins=False)
+    return build_tree(rows, "kd_tree", Crew(), leaf_size=96, tags=tags)
 
 
 def _ball_about(rows: "kernels.Rows", crew: Crew) -> tuple[int, float]:
