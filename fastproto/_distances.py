@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastproto._helpers import leaving_no_thread
 from fastproto._kernels import kernels
 from fastproto._parallel import run_ranges
 from fastproto._progress import Crew, Progress
@@ -12,6 +13,7 @@ SIDE = 256  # rows of a tile: enough that packing the other side's columns is a 
 TILE_CELLS = 2**24
 
 
+@leaving_no_thread()
 def pairwise_distances(
     X: ArrayLike,
     Y: ArrayLike | None = None,

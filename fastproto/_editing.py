@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastproto._auto import best_tree
+from fastproto._helpers import leaving_no_thread
 from fastproto._judges import Judges
 from fastproto._kernels import kernels
 from fastproto._labels import Labels, encode_labels
@@ -165,6 +166,7 @@ EDITORS: dict[str, tuple[Callable[[Editing], None], int]] = {
 }
 
 
+@leaving_no_thread()
 def edit(
     X: ArrayLike,
     y: ArrayLike,

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastproto._auto import best_tree
 from fastproto._diameter import key_over
+from fastproto._helpers import leaving_no_thread
 from fastproto._kernels import kernels
 from fastproto._labels import encode_labels, members_of_classes
 from fastproto._model_file import Contents, read_model, write_model
@@ -45,6 +46,7 @@ class Model:
     ['a', 'b', 'unknown']
     """
 
+    @leaving_no_thread()
     def __init__(
         self,
         X: ArrayLike,

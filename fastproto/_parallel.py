@@ -1,20 +1,23 @@
-"""The only place that starts threads.
+"""Sharing a job among threads.
 
 Kernels release the GIL and take a range. Threads claim short ranges, so the load stays even and
-Ctrl-C is seen promptly. They end with the call, which keeps forking safe.
+Ctrl-C is seen promptly.
 """
 
-import _thread
 import os
 import threading
 from collections.abc import Callable
+from functools import partial
 from time import perf_counter
 from typing import TypeVar
+
+from fastproto._helpers import helpers
 
 Result = TypeVar("Result")
 Report = Callable[[int, int], None]
 
-WORTH_THREADS = 200e-6  # seconds of work that repay starting them
+WORTH_THREADS = 120e-6  # seconds of work that repay waking them
+SHORTEST_CHUNK = 50e-6  # or threads would mostly wait for the GIL
 CHUNK_SECONDS = 2e-3
 
 
@@ -50,7 +53,10 @@ def run_each(task: Callable[[int], object], count: int, threads: int, seconds_ea
         for item in range(start, stop):
             task(item)
 
-    _Run(run_range, count, threads, 1, longest=1).finish(seconds_each, None)
+    if count == 1 or threads == 1:
+        run_range(0, count)
+    else:
+        _Run(run_range, count, threads, 1, longest=1).finish(seconds_each, None)
 
 
 class _Run:
@@ -65,7 +71,7 @@ class _Run:
         self.task, self.count, self.threads, self.grain = task, count, threads, grain
         self.longest = longest or count
         self.claimed = 0
-        self.helpers: list[_thread.LockType] = []  # each is held until its thread is done
+        self.hired: list[threading.Lock] = []  # each is held while its thread works
         self.lock = threading.Lock()
         self.results: list = []
         self.errors: list[BaseException] = []
@@ -75,8 +81,8 @@ class _Run:
             self._work(seconds_each, report, leading=True)
         finally:
             self._stop()
-            for helper in self.helpers:
-                helper.acquire()
+            for working in self.hired:  # one that has not begun now never will
+                working.acquire()
         if self.errors:
             raise self.errors[0]
         if report is not None:
@@ -87,7 +93,9 @@ class _Run:
         with self.lock:
             self.claimed = self.count
 
-    def _help(self, seconds_each: float, working: _thread.LockType) -> None:
+    def _help(self, seconds_each: float, working: threading.Lock) -> None:
+        if not working.acquire(blocking=False):
+            return
         try:
             self._work(seconds_each, None, leading=False)
         except BaseException as error:
@@ -99,26 +107,25 @@ class _Run:
     def _hire(self, seconds_each: float) -> None:
         left = self.count - self.claimed
         useful = min(self.threads, -(-left // self.grain), 2 * left * seconds_each // WORTH_THREADS)
-        while len(self.helpers) + 1 < useful:
-            working = threading.Lock()
-            working.acquire()
-            try:  # Thread.start would wait for the thread to wake, as long as many a whole job
-                _thread.start_new_thread(self._help, (seconds_each, working))
-            except RuntimeError:  # the system has no more to give
-                self.threads = len(self.helpers) + 1
+        while len(self.hired) + 1 < useful:
+            self.hired.append(threading.Lock())
+            try:
+                helpers.hire(partial(self._help, seconds_each, self.hired[-1]))
+            except RuntimeError:
+                self.threads = len(self.hired)
                 return
-            self.helpers.append(working)
 
     def _work(self, seconds_each: float, report: Report | None, leading: bool) -> None:
-        seconds = CHUNK_SECONDS / 50  # short, as the guess may be far too low
+        seconds = SHORTEST_CHUNK  # short, as the guess may be far too low
         while True:
             if leading:
                 self._hire(seconds_each)
             with self.lock:
                 start, left = self.claimed, self.count - self.claimed
                 size = min(int(seconds / seconds_each), self.longest)
-                if self.helpers or not leading:
-                    size = min(size, left // (2 * self.threads))  # so that all end together
+                if self.hired:  # so that all end together
+                    share = max(left // (2 * self.threads), int(SHORTEST_CHUNK / seconds_each))
+                    size = min(size, share)
                 self.claimed = stop = start + min(left, max(1, size // self.grain) * self.grain)
             if start == stop:
                 return

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from fastproto._allies import Nearest, find_allies, find_enemies
 from fastproto._auto import best_tree
 from fastproto._checkpoint import Checkpoint
+from fastproto._helpers import leaving_no_thread
 from fastproto._journal import Series
 from fastproto._kernels import kernels
 from fastproto._labels import encode_labels
@@ -30,6 +31,7 @@ class Risk:
     enemy_distance: NDArray[np.float64]
 
 
+@leaving_no_thread()
 def risk(
     X: ArrayLike,
     y: ArrayLike,

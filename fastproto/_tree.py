@@ -76,10 +76,10 @@ def _grow(tree: "kernels.Tree", crew: Crew) -> None:
     """Split the large nodes a level at a time, and the rest all the way down, side by side."""
     count, width = len(tree), tree.width
     balls = tree.bounds == kernels.Bounds.BALLS
-    seconds_each = (width * 5e-9 + 1e-7) if balls else (width * 1.5e-9 + 3e-9)
+    seconds_each = (width * 5e-9 + 1e-7) if balls else (width * 4e-9 + 1e-8)
     whole = min(BRANCH_CELLS // width // (8 if balls else 1), count)
     if crew.threads > 1:
-        whole = min(whole, max(count // crew.threads, int(1e-3 / seconds_each)))
+        whole = min(whole, max(count // crew.threads, int(3e-4 / seconds_each)))
     nodes, placed = [0], 0
     while nodes:
         branches = sorted((kernels.Branch(tree, node) for node in nodes), key=lambda b: -b.size)
@@ -90,11 +90,8 @@ def _grow(tree: "kernels.Tree", crew: Crew) -> None:
         def grow(i: int, branches: list["kernels.Branch"] = branches) -> None:
             branches[i].grow(branches[i].size <= whole)
 
-        if len(branches) == 1:
-            grow(0)
-        else:
-            seconds = seconds_each * (count - placed) / len(branches)
-            run_each(grow, len(branches), crew.threads, seconds)
+        seconds = seconds_each * (count - placed) / len(branches)
+        run_each(grow, len(branches), crew.threads, seconds)
         nodes = []
         for branch in branches:
             children = tree.graft(branch)

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from fastproto._auto import best_tree
 from fastproto._chunked.stream import stream
 from fastproto._chunked.verify import verify_chunks
+from fastproto._helpers import leaving_no_thread
 from fastproto._labels import encode_labels
 from fastproto._memory import Table, streaming_limit
 from fastproto._owners import misclassified
@@ -14,6 +15,7 @@ from fastproto._selection import Selection, metric_for, selected_rows
 from fastproto._validation import check_crew, check_rows
 
 
+@leaving_no_thread()
 def verify(
     X: ArrayLike,
     y: ArrayLike,

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastproto._budget.polls import Polls
 from fastproto._budget.swaps import choose, most_useful_first
+from fastproto._helpers import leaving_no_thread
 from fastproto._labels import Labels, encode_labels
 from fastproto._memory import VOTER_BYTES, Table, check_fit
 from fastproto._progress import Progress
@@ -17,6 +18,7 @@ from fastproto._standing import Standing
 from fastproto._validation import check_choice, check_crew, check_integer, check_number, check_rows
 
 
+@leaving_no_thread()
 def select(
     X: ArrayLike,
     y: ArrayLike,

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastproto._auto import best_tree
+from fastproto._helpers import leaving_no_thread
 from fastproto._labels import encode_labels
 from fastproto._progress import Progress
 from fastproto._search import search_nearest
@@ -41,6 +42,7 @@ class AccuracyCurve:
         return "\n".join(["      rows  accuracy  random", *lines, f"       all  {self.full:8.1%}"])
 
 
+@leaving_no_thread()
 def accuracy_curve(
     X: ArrayLike,
     y: ArrayLike,

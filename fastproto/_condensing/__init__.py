@@ -19,6 +19,7 @@ from fastproto._condensing.prune import prune_prototypes
 from fastproto._condensing.stolp import stolp, stolp_without_noise
 from fastproto._condensing.stolp_pairwise import stolp_pairwise
 from fastproto._editing import EDITORS, edit_rows
+from fastproto._helpers import leaving_no_thread
 from fastproto._labels import encode_labels
 from fastproto._memory import PRUNING_BYTES, Table, check_fit, streaming_limit
 from fastproto._progress import Progress
@@ -40,6 +41,7 @@ METHODS: dict[str, Callable[[Problem], NDArray[np.int64]]] = {
 }
 
 
+@leaving_no_thread()
 def condense(
     X: ArrayLike,
     y: ArrayLike,
