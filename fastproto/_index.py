@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastproto._auto import best_tree
+from fastproto._helpers import leaving_no_thread
 from fastproto._kernels import kernels
 from fastproto._parallel import run_ranges
 from fastproto._progress import Crew, Progress
@@ -52,6 +53,7 @@ class Index:
     (array([[1., 4.]]), array([[1, 0]]))
     """
 
+    @leaving_no_thread()
     def __init__(
         self,
         X: ArrayLike,
@@ -170,13 +172,14 @@ class Index:
             and (n_jobs is None or n_jobs is self._n_jobs)
             and (found := self._quick.within(Q, r))
         ):
-            return Neighbours(*found)
+            return tuple.__new__(Neighbours, found)
         crew = self._crew_for(n_jobs, progress)
-        queries = self._queries(Q, crew)
-        radii = check_radii(r, len(queries or self))
-        if count_only:
-            return count_within(self._tree, queries, radii, crew, leave_out=Q is None)
-        return search_within(self._tree, queries, radii, crew, leave_out=Q is None, sort=sort)
+        with leaving_no_thread():
+            queries = self._queries(Q, crew)
+            radii = check_radii(r, len(queries or self))
+            if count_only:
+                return count_within(self._tree, queries, radii, crew, leave_out=Q is None)
+            return search_within(self._tree, queries, radii, crew, leave_out=Q is None, sort=sort)
 
     def work(self, Q: ArrayLike | None = None, k: int = 1) -> Work:
         """Run `query`, and report the distances that it computed and what each rule pruned."""
@@ -188,6 +191,7 @@ class Index:
             return self._crew
         return check_crew(self._n_jobs if n_jobs is None else n_jobs, progress)
 
+    @leaving_no_thread()
     def _nearest(
         self,
         Q: ArrayLike | None,

@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastproto._equal_rows import first_equal_rows
 from fastproto._kernels import kernels
-from fastproto._progress import Crew
 from fastproto._validation import check_label_array
 
 
@@ -18,30 +16,18 @@ class Labels(NamedTuple):
 
 def number_by_appearance(values: NDArray) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
     """Number the distinct values as they first appear. Returns the numbers, and the first rows."""
-    count = len(values)
-    if values.dtype.kind in "biu" and int(values.max()) - int(values.min()) < max(count, 256):
-        small = values.astype(np.int64)
-        small -= small.min()
-    elif values.dtype.kind == "U" and values.itemsize:  # as rows of character codes
-        letters = np.ascontiguousarray(values).view(np.int32).reshape(count, -1)
-        small = first_equal_rows(kernels.Rows(letters, kernels.Metric.EUCLIDEAN), Crew())
-    elif values.dtype.kind in "OUST":
+    if values.dtype.kind in "OT":
         seen: dict[object, int] = {}
-        small = np.empty(count, np.int64)
-        for start in range(0, count, 2**16):
+        numbers = np.empty(len(values), np.int32)
+        for start in range(0, len(values), 2**16):
             part = values[start : start + 2**16].tolist()
             for value in dict.fromkeys(part):
                 seen.setdefault(value, len(seen))
-            small[start : start + 2**16] = np.fromiter(map(seen.__getitem__, part), np.int64)
-    else:
-        small = np.searchsorted(np.unique(values), values)
-    firsts = np.full(small.max() + 1, count)
-    np.minimum.at(firsts, small, np.arange(count))
-    present = np.flatnonzero(firsts < count)
-    order = present[np.argsort(firsts[present])]
-    numbers = np.empty(len(firsts), np.int32)
-    numbers[order] = np.arange(len(order))
-    return numbers[small], firsts[order]
+            numbers[start : start + 2**16] = np.fromiter(map(seen.__getitem__, part), np.int32)
+        values = numbers
+    elif values.dtype.kind not in "iuUS":  # equal values may differ in their bytes, as 0 and -0 do
+        values = np.searchsorted(np.unique(values), values)
+    return kernels.number_cells(np.ascontiguousarray(values))
 
 
 def encode_labels(y: ArrayLike, count: int, *, classes: int = 2) -> Labels:
@@ -59,6 +45,6 @@ def check_class_count(names: NDArray, classes: int = 2) -> None:
 
 def members_of_classes(codes: NDArray[np.int32]) -> list[NDArray[np.int64]]:
     """Each class's rows, ascending."""
-    sizes = np.bincount(codes)
+    sizes = np.bincount(codes, minlength=1)
     order = np.argsort(codes.astype(np.min_scalar_type(len(sizes))), kind="stable")  # radix sort
     return np.split(order, np.cumsum(sizes)[:-1])

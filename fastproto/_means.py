@@ -1,16 +1,20 @@
-"""Class means that no order or partition of the rows can change."""
+"""Class means that no order or partition of the rows can change, and the rows nearest them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastproto._distances import measure_all
 from fastproto._kernels import kernels
+from fastproto._labels import members_of_classes
 from fastproto._parallel import run_ranges
 from fastproto._progress import Crew
+
+Result = TypeVar("Result")
+PIECE_CELLS = 2**18
 
 
 @dataclass(frozen=True)
@@ -20,29 +24,59 @@ class ExactSums:
     terms: NDArray[np.float64]
     count: int
 
-    @classmethod
-    def of(cls, rows: "kernels.Rows", crew: Crew) -> "ExactSums":
-        task = partial(kernels.exact_terms, rows)
-        parts = run_ranges(
-            task, len(rows), crew.threads, seconds_each=rows.width * 3e-10, grain=512
-        )
-        return cls(_fewer(parts), len(rows))
-
     def __add__(self, other: "ExactSums") -> "ExactSums":
-        return ExactSums(_fewer([self.terms, other.terms]), self.count + other.count)
+        terms = kernels.Rows(np.concatenate([self.terms, other.terms]), kernels.Metric.EUCLIDEAN)
+        return ExactSums(kernels.exact_terms(terms, 0, len(terms)), self.count + other.count)
 
     def mean(self) -> NDArray[np.float64]:
         return np.array([math.fsum(column) for column in self.terms.T.tolist()]) / self.count
 
 
-def nearest_to_mean(
-    rows: "kernels.Rows", mean: NDArray[np.float64], crew: Crew
-) -> tuple[int, float]:
-    """The first of the nearest rows, and its key."""
-    (keys,) = measure_all(kernels.Rows(mean[None], rows.metric), rows, crew)
-    return int(keys.argmin()), float(keys.min())
+class Classes:
+    """The rows of the wanted classes, in pieces of one class each that threads can share."""
 
+    def __init__(
+        self, rows: "kernels.Rows", codes: NDArray[np.int32], wanted: NDArray[np.bool_], crew: Crew
+    ) -> None:
+        classes = members_of_classes(codes)
+        self._order, self._threads = np.concatenate(classes), crew.threads
+        self._rows = rows.take(self._order)
+        self._pieces: list[tuple[int, int, int]] = []
+        start, size = 0, 1 + PIECE_CELLS // (rows.width + 16)
+        for code, members in enumerate(classes):
+            stop = start + len(members)
+            if wanted[code]:
+                self._pieces += [
+                    (code, at, min(at + size, stop)) for at in range(start, stop, size)
+                ]
+            start = stop
 
-def _fewer(parts: list[NDArray[np.float64]]) -> NDArray[np.float64]:
-    terms = np.concatenate(parts)
-    return kernels.exact_terms(kernels.Rows(terms, kernels.Metric.EUCLIDEAN), 0, len(terms))
+    def sums(self) -> dict[int, ExactSums]:
+        def add_up(_code: int, start: int, stop: int) -> ExactSums:
+            return ExactSums(kernels.exact_terms(self._rows, start, stop), stop - start)
+
+        return {code: sum(parts[1:], parts[0]) for code, parts in self._each(add_up).items()}
+
+    def central_rows(self, means: dict[int, NDArray[np.float64]]) -> dict[int, tuple[float, int]]:
+        """For each class, the lowest (key, row) from its mean."""
+
+        def nearest(code: int, start: int, stop: int) -> tuple[float, int]:
+            key, at = kernels.nearest_row(self._rows, means[code], start, stop)
+            return key, int(self._order[at])
+
+        return {code: min(parts) for code, parts in self._each(nearest).items()}
+
+    def _each(self, task: Callable[[int, int, int], Result]) -> dict[int, list[Result]]:
+        results: dict[int, list[Result]] = {code: [] for code, _, _ in self._pieces}
+
+        def run(start: int, stop: int) -> None:
+            for piece in self._pieces[start:stop]:
+                results[piece[0]].append(task(*piece))
+
+        count = len(self._pieces)
+        seconds_each = len(self._rows) * (self._rows.width + 8) * 1e-10 / max(1, count)
+        # Threads would spend short pieces waiting for the GIL.
+        run_ranges(
+            run, count, self._threads if seconds_each > 1e-5 else 1, seconds_each=seconds_each
+        )
+        return results

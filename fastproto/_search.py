@@ -1,5 +1,7 @@
 """Running searches on a tree. Rows are checked already, and threads are settled."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from fastproto._progress import Crew
 Goal = kernels.Goal
 BOXES, NO_BOUNDS = int(kernels.Bounds.BOXES), int(kernels.Bounds.NO_BOUNDS)
 GROUP = 64
+PROBES = 8
 CACHED_CELLS = 2**22
 GROUP_CELLS = 2**33  # the most that one group may scan, which takes well under half a second
 
@@ -33,11 +36,19 @@ def _run(
     sort: bool = True,
     most: int | None = None,
 ) -> tuple["kernels.Search", list["kernels.Lists"]]:
-    own = queries is None or queries is tree.rows  # then the tree has them in order already
-    search = kernels.Search(tree, None if own else queries, *options)
+    search, run = _plan(tree, queries, crew, *options)
     search.unordered = not sort
     if most is not None:
         search.most = most
+    return search, run(report=crew.reporter(phase))
+
+
+def _plan(
+    tree: "kernels.Tree", queries: "kernels.Rows | None", crew: Crew, *options: Any
+) -> tuple["kernels.Search", Callable[..., list["kernels.Lists"]]]:
+    """A search with its queries in order, and the call that runs it."""
+    own = queries is None or queries is tree.rows  # then the tree has them in order already
+    search = kernels.Search(tree, None if own else queries, *options)
     count, size, width, bounds = search.count, len(tree), tree.width, tree.bounds
     seconds_each = 1e-7 + 2e-8 * search.k
     if tree.coded or bounds == NO_BOUNDS:
@@ -50,9 +61,8 @@ def _run(
     if bounds != NO_BOUNDS and group > 1 and not own and count > 1:
         run_ranges(search.locate, count, crew.threads, seconds_each=2e-8, grain=group)
         search.sort()
-    report = crew.reporter(phase)
-    return search, run_ranges(
-        search.run, count, crew.threads, seconds_each=seconds_each, grain=group, report=report
+    return search, partial(
+        run_ranges, search.run, count, crew.threads, seconds_each=seconds_each, grain=group
     )
 
 
@@ -103,8 +113,29 @@ def search_within(
     tags: NDArray[np.int32] | None = None,
     sort: bool = True,
 ) -> Neighbours:
-    options = Goal.WITHIN, 0, leave_out, keys, radii, tags, None
-    return _gather(*_run(tree, queries, crew, "searching", *options, sort=sort), crew.threads)
+    options = 0, leave_out, keys, radii, tags, None
+    if not _is_crowded(tree, queries, len(radii), options):
+        found = _run(tree, queries, crew, "searching", Goal.WITHIN, *options, sort=sort)
+        return _gather(*found, crew.threads)
+    search, run = _plan(tree, queries, crew, Goal.COUNT, *options)
+    run(report=crew.reporter("counting"))
+    indptr, search.unordered = search.collect(), not sort
+    run(report=crew.reporter("searching"))
+    return Neighbours(search.values, search.ids, indptr)
+
+
+def _is_crowded(
+    tree: "kernels.Tree", queries: "kernels.Rows | None", count: int, options: tuple
+) -> bool:
+    """Whether counting the hits first costs less than gathering them in memory of their own."""
+    if tree.coded or count < 16 * PROBES:
+        return False
+    probe = kernels.Search(tree, queries, Goal.COUNT, *options)
+    probe.group = 1
+    for query in range(0, count, count // PROBES):
+        probe.run(query, query + 1)
+    nanoseconds = 60 * PROBES + probe.work["scanned"] * (0.1 + 0.05 * tree.width)
+    return bool(8 * probe.counts.sum() > nanoseconds)
 
 
 def search_reached(

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import fastproto as fp
+from fastproto._condensing import growth
 from fastproto._condensing.stolp import riskiest_first
-from fastproto._kernels import kernels
 
 
 @pytest.mark.parametrize("kind", [*datasets.KINDS, "grid"])
@@ -18,7 +18,7 @@ def test_shadows_change_nothing(monkeypatch, kind, metric):
             X = np.ceil(X * 3000 ** (1 / width))
         monkeypatch.undo()
         ours = fp.condense(X, y, method="fcnn", metric=metric).indices
-        monkeypatch.setattr(kernels, "SHADOW_WIDTH", 0)
+        monkeypatch.setattr(growth, "SHADOW_WIDTH", 0)
         np.testing.assert_array_equal(ours, fp.condense(X, y, method="fcnn", metric=metric).indices)
 
 

@@ -23,8 +23,7 @@ from fastproto._chunked.nearest import (
 )
 from fastproto._chunked.outcome import collect_fates
 from fastproto._kernels import kernels
-from fastproto._labels import members_of_classes
-from fastproto._means import ExactSums, nearest_to_mean
+from fastproto._means import Classes, ExactSums
 from fastproto._selection import Fate, Selection, after_editing, informativeness_of, surviving_rows
 
 CANDIDATE_BYTES = 160  # of memory, while the chunks' candidates are compared
@@ -121,16 +120,16 @@ def _nominate(
     state, positions = chunk.state, wrong_positions(chunk)
     if len(positions) and shares > 1:
         # Scrambled, as the rows of one class may be evenly spaced.
-        scrambled = state["owners"][positions].astype(np.uint32) * np.uint32(0x9E3779B1) >> 8
+        scrambled = state["claims"][positions].astype(np.uint32) * np.uint32(0x9E3779B1) >> 8
         positions = positions[scrambled % shares == share]
     if not len(positions):
         return 0, None
     rows = state["places"][positions].astype(np.int64) + chunk.offset
-    keys, owners = state["keys"][positions], state["owners"][positions].astype(np.int64)
-    best = kernels.nearest_of_each(rows, keys, owners)
+    keys, claims = state["keys"][positions], state["claims"][positions].astype(np.int64)
+    best = kernels.nearest_of_each(rows, keys, claims)
     at = positions[best]
     cargo = (state["classes"][at], points_at(chunk, at)) if complete else ()
-    return len(positions), Candidates(rows[best], keys[best], owners[best], cargo)
+    return len(positions), Candidates(rows[best], keys[best], claims[best], cargo)
 
 
 def _best_of(answers: Iterable[tuple[int, Candidates | None]]) -> tuple[int, Candidates | None]:
@@ -171,7 +170,7 @@ def _first_prototypes(
     for found in chunks.ask(_class_sums, unseeded, phase="averaging"):
         sums |= {code: sums[code] + part if code in sums else part for code, part in found.items()}
     means = {code: total.mean() for code, total in sums.items()}
-    _, seeds = _best_of(chunks.ask(_central_rows, means, phase="seeding"))
+    _, seeds = _best_of(chunks.ask(_central_rows, unseeded, means, phase="seeding"))
     assert seeds is not None
     return np.concatenate([given, np.sort(seeds.rows)])
 
@@ -182,10 +181,9 @@ def _stand_in(chunk: Chunk, places: NDArray[np.int64]) -> tuple[NDArray, NDArray
     return np.where(dropped, -1, standing_rows(chunk)[places]), chunk.state["codes"][places]
 
 
-def _standing_classes(chunk: Chunk) -> dict[int, NDArray[np.int64]]:
+def _standing_classes(chunk: Chunk, wanted: NDArray[np.bool_]) -> Classes:
     places = standing_places(chunk)
-    classes = members_of_classes(chunk.state["codes"][places])
-    return {code: places[members] for code, members in enumerate(classes) if len(members)}
+    return Classes(chunk.rows.take(places), chunk.state["codes"][places], wanted, chunk.crew)
 
 
 def _class_sizes(chunk: Chunk, classes: int) -> NDArray[np.int64]:
@@ -193,22 +191,18 @@ def _class_sizes(chunk: Chunk, classes: int) -> NDArray[np.int64]:
 
 
 def _class_sums(chunk: Chunk, wanted: NDArray[np.bool_]) -> dict[int, ExactSums]:
-    return {
-        code: ExactSums.of(chunk.rows.take(places), chunk.crew)
-        for code, places in _standing_classes(chunk).items()
-        if wanted[code]
-    }
+    return _standing_classes(chunk, wanted).sums()
 
 
-def _central_rows(chunk: Chunk, means: dict[int, NDArray]) -> tuple[int, Candidates | None]:
-    rows, keys, codes = [], [], []
-    for code, places in _standing_classes(chunk).items():
-        if code in means:
-            member, key = nearest_to_mean(chunk.rows.take(places), means[code], chunk.crew)
-            rows.append(chunk.offset + places[member])
-            keys.append(key)
-            codes.append(code)
-    return 0, Candidates(np.array(rows), np.array(keys), np.array(codes)) if rows else None
+def _central_rows(
+    chunk: Chunk, wanted: NDArray[np.bool_], means: dict[int, NDArray]
+) -> tuple[int, Candidates | None]:
+    central = _standing_classes(chunk, wanted).central_rows(means)
+    if not central:
+        return 0, None
+    keys, members = map(np.array, zip(*central.values(), strict=True))
+    rows = standing_places(chunk)[members] + chunk.offset
+    return 0, Candidates(rows, keys, np.array(list(central)))
 
 
 def _follow_standing(chunk: Chunk) -> None:

@@ -1,7 +1,7 @@
 """Each row's nearest prototype, kept up to date as prototypes arrive.
 
-Among equally near prototypes a foreign one wins, then the lowest row. The state is held by
-*position*. Narrow data can take thousands of rounds, which must not each visit every row: there,
+Each row has the key and the *claim* of that prototype (see claims.pyx), held by *position*.
+Narrow data can take thousands of rounds, which must not each visit every row: there,
 positions are those of a box tree, kept with the state, and each prototype finds the rows that it
 takes. On wide data each row searches the new prototypes; where a chunk stays in memory, its own
 tree first rules out the rows that a few prototypes cannot take.
@@ -27,6 +27,7 @@ from fastproto._validation import METRICS
 PROTOTYPE_BYTES = 160  # of memory, besides three copies of its coordinates
 FEW_PROTOTYPES = 2048  # screening against these costs about what starting a row's search does
 HITS_PER_ROW = 2
+BOXES_WIDTH = 8
 
 
 @dataclass
@@ -44,11 +45,11 @@ class Prototypes:
         return best_tree(kernels.Rows(self.points, METRICS[self.metric]), Crew(), tags=tags)
 
     @cached_property
-    def shuffled(self) -> tuple["kernels.Rows", NDArray[np.int64], NDArray[np.int32]]:
+    def shuffled(self) -> tuple["kernels.Rows", NDArray[np.int32], NDArray[np.int32]]:
         """In sorted order, each prototype could take over most rows from the one before."""
         order = np.random.default_rng(0).permutation(len(self.rows))
         points = kernels.Rows(self.points[order], METRICS[self.metric])
-        return points, self.rows[order], self.codes[order]
+        return points, self.rows[order].astype(np.int32), self.codes[order]
 
     @property
     def nbytes(self) -> int:
@@ -86,21 +87,19 @@ def follow(chunk: Chunk, places: NDArray[np.int64]) -> None:
     """Begin to follow the rows at these places. With no prototype yet, all are misclassified."""
     state, count = chunk.state, len(places)
     padded = count
-    if count and chunk.rows.width <= kernels.SHADOW_WIDTH:
+    if count and chunk.rows.width <= BOXES_WIDTH:
         tree = build_tree(chunk.rows.take(places), "kd_tree", chunk.crew, twins=False)
         for name, array in kernels.box_arrays(tree).items():
             state[name] = array
         places, padded = places[tree.ids], state["columns"].shape[1]
     state["places"], state["classes"] = places.astype(np.int32), state["codes"][places]
-    state["keys"], state["owners"] = np.full(padded, np.inf), np.full(count, -1, np.int32)
-    state["wrong"] = np.ones(count, bool)
+    state["keys"], state["claims"] = np.full(padded, np.inf), np.full(count, -1, np.int32)
 
 
 def offer(chunk: Chunk, new: Prototypes) -> None:
     if "columns" in chunk.state:
-        shadows = kernels.StoredShadows(chunk.state, METRICS[chunk.metric])
-        task = partial(shadows.offer, *new.shuffled)
-        run_ranges(task, len(new.rows), 1, seconds_each=1e-6, grain=16)
+        task = partial(kernels.offer_stored, chunk.state, *new.shuffled)
+        run_ranges(task, len(new.rows), 1, seconds_each=1e-7, grain=64)
     elif len(chunk.state["places"]):
         _search_from(chunk, _exposed(chunk, new), new)
 
@@ -130,16 +129,15 @@ def _exposed(chunk: Chunk, new: Prototypes) -> NDArray[np.int64]:
 def _search_from(chunk: Chunk, at: NDArray[np.int64], new: Prototypes) -> None:
     if not len(at):
         return
-    keys, owners, wrong = (chunk.state[name] for name in ("keys", "owners", "wrong"))
+    keys, claims = chunk.state["keys"], chunk.state["claims"]
     rows, codes = chunk.rows.take(chunk.state["places"][at]), chunk.state["classes"][at]
     key, nearest = nearest_prototypes(new.tree, new.codes, rows, codes, chunk.crew, keys[at])
     found = np.flatnonzero(nearest >= 0)
     at, key, codes, nearest = at[found], key[found], codes[found], nearest[found]
-    owner, foreign = new.rows[nearest], new.codes[nearest] != codes
-    taken = (key < keys[at]) | np.where(foreign == wrong[at], owner < owners[at], foreign)
-    at = at[taken]
-    keys[at], owners[at], wrong[at] = key[taken], owner[taken], foreign[taken]
+    claim = new.rows[nearest] + kernels.FOREIGN_CLAIM * (new.codes[nearest] != codes)
+    taken = (key < keys[at]) | (claim < claims[at])
+    keys[at[taken]], claims[at[taken]] = key[taken], claim[taken]
 
 
 def wrong_positions(chunk: Chunk) -> NDArray[np.int64]:
-    return np.flatnonzero(chunk.state["wrong"])
+    return np.flatnonzero(chunk.state["claims"] < 0)

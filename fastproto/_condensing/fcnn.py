@@ -5,8 +5,7 @@ from numpy.typing import NDArray
 
 from fastproto._condensing.growth import Growth, Problem
 from fastproto._kernels import kernels
-from fastproto._labels import members_of_classes
-from fastproto._means import ExactSums, nearest_to_mean
+from fastproto._means import Classes
 
 
 def fcnn(problem: Problem) -> NDArray[np.int64]:
@@ -22,12 +21,6 @@ def fcnn(problem: Problem) -> NDArray[np.int64]:
 
 def _central_rows(problem: Problem) -> list[int]:
     """The row nearest its class's mean, for each unseeded class."""
-    seeds, crew = [], problem.crew.quiet
-    for members, unseeded in zip(
-        members_of_classes(problem.codes), problem.unseeded(), strict=True
-    ):
-        if unseeded:
-            rows = problem.rows.take(members)
-            member, _ = nearest_to_mean(rows, ExactSums.of(rows, crew).mean(), crew)
-            seeds.append(int(members[member]))
-    return seeds
+    classes = Classes(problem.rows, problem.codes, problem.unseeded(), problem.crew)
+    means = {code: sums.mean() for code, sums in classes.sums().items()}
+    return [row for _, row in classes.central_rows(means).values()]

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from fastproto._auto import best_tree
 from fastproto._checkpoint import Checkpoint
-from fastproto._distances import measure_all
+from fastproto._condensing.offers import Offers
 from fastproto._kernels import kernels
 from fastproto._memory import hit_budget
 from fastproto._progress import Crew
 from fastproto._search import search_reached
 
-UNSCREENED = 2  # the first prototypes take so many rows that a screen would rule few out
+SHADOW_WIDTH = 10  # past this, boxes are too loose to lie in a shadow
 LARGEST_BATCH = 256
 
 
@@ -51,23 +51,21 @@ class Problem:
 class Growth:
     """Prototypes, and each row's nearest. `queue` orders the rows for `next_misclassified`.
 
-    On a tree that prunes, each new prototype searches at once. With byte codes, the likely next
-    ones are measured together: see lookahead.pyx.
+    On a tree that prunes, a prototype added alone searches at once. With byte codes, the likely
+    next ones are measured together: see lookahead.pyx.
     """
 
     def __init__(
         self, problem: Problem, tree: "kernels.Tree", queue: NDArray[np.int64] | None = None
     ) -> None:
         self.problem, self.crew = problem, problem.crew
-        self.state = kernels.GrowthState(tree, problem.codes, queue)
-        narrow = tree.bounds == kernels.Bounds.BOXES and tree.width <= kernels.SHADOW_WIDTH
-        self._add = kernels.GrowthShadows(self.state).add if narrow else self.state.add
+        self.state = kernels.GrowthState(tree, queue, tree.width <= SHADOW_WIDTH)
+        self._offers = Offers(self.state, self.crew.threads)
         self.prototypes: list[int] = []
         self._allowed = problem.tolerance * len(tree)
-        batched = tree.coded and len(tree) * tree.width > 2**17
+        batched = queue is not None and tree.coded and len(tree) * tree.width > 2**17
         self._ahead = kernels.Lookahead(self.state) if batched else None
         self._batch = 4
-        self._random = np.random.default_rng(0)
         self._most_misclassified = 1
 
     @property
@@ -81,7 +79,7 @@ class Growth:
     def add(self, row: int) -> None:
         """Add a misclassified row, expecting those after it in the queue to come next."""
         if self._ahead is None:
-            self._add(row)
+            self.state.add(row)
         else:
             while not self._ahead.add(row):
                 # Each prototype mends several rows, so looking far ahead is wasted on few.
@@ -92,32 +90,21 @@ class Growth:
             self._report()
 
     def add_all(self, rows: Iterable[int]) -> None:
-        rows = list(rows)
-        # Any order gives the same state. In sorted order, each row could take over most others.
-        waiting = self._random.permutation(rows).tolist()
-        if self._ahead is not None and not self.prototypes:
-            for row in waiting[:UNSCREENED]:
-                kernels.add_measured(self.state, row, self._keys_to_all(row))
-            del waiting[:UNSCREENED]
-        while waiting:
-            batch, waiting[-self._batch :] = waiting[-self._batch :], []
-            if self._ahead is None:
-                for row in batch:
-                    self._add(row)
-                self._batch = 64
-            else:
-                self._measure(self._ahead, batch)
-                waiting += [row for row in batch if not self._ahead.add(row)]
+        """Add rows in any order, which all give the same state."""
+        rows, done = list(rows), 0
+        waiting = np.array(rows, np.int32)
+        if not self.prototypes:  # in sorted order, each could take most rows from the one before
+            np.random.default_rng(0).shuffle(waiting)
+        while done < len(rows):
+            size = self._offers.batch_size(len(self.prototypes) + done)
+            self._offers.make(waiting[done : done + size])
+            done += size
             self._report()
         self.prototypes += rows
 
     def finish(self) -> NDArray[np.int64]:
         self.crew.report("condensing", self._most_misclassified, self._most_misclassified)
         return np.array(self.prototypes, np.int64)
-
-    def _keys_to_all(self, row: int) -> NDArray[np.float64]:
-        rows = self.problem.rows
-        return measure_all(rows.take(np.array([row])), rows, self.crew.quiet)[0]
 
     def _report(self) -> None:
         left = self.state.misclassified

@@ -74,7 +74,7 @@ cdef void trim(Collector* collector, Hits* spare) noexcept nogil:
         keep_within(hits, bound_by_folding(4, hits, k))
     collector.ordered = 0
     if k <= 3 * LANES or hits.count > k + k // 4:
-        collector.ordered = k if hits.count <= RANKED else 0
+        collector.ordered = k if hits.count <= NETWORK else 0
         order_hits(hits, spare, k - 1, k)
         hits.count, collector.limit = k, hits.keys[k - 1]
     collector.trim_at = hits.count + 1 + k // 2

@@ -70,18 +70,24 @@ cdef inline void store_some(double* out, f64v values, Py_ssize_t count) noexcept
         memcpy(out, spare, count * sizeof(double))
 
 
+cdef void measure_norms(
+    const RowData* rows, const double* origin, double* norms, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    cdef RowVector picked
+    cdef Py_ssize_t row
+    for row from start <= row < stop by LANES:
+        pick_rows(rows, NULL, row, stop, &picked)
+        store_some(norms + row, f64_sqrt(measure_rows(origin, rows, &picked)), stop - row)
+
+
 def row_norms(Rows rows not None, out, Py_ssize_t start, Py_ssize_t stop):
     """Fills out[start:stop] with the rows' distances from the origin."""
     check_range(start, stop, rows.data.count)
     cdef Memory memory = Memory()
     cdef double* origin = <double*>memory.take(rows.data.padded, sizeof(double), True)
     cdef double* norms = doubles(out, stop)
-    cdef RowVector picked
-    cdef Py_ssize_t row
     with nogil:
-        for row from start <= row < stop by LANES:
-            pick_rows(&rows.data, NULL, row, stop, &picked)
-            store_some(norms + row, f64_sqrt(measure_rows(origin, &rows.data, &picked)), stop - row)
+        measure_norms(&rows.data, origin, norms, start, stop)
 
 
 cdef inline void fill_distances_in(

@@ -1,119 +1,122 @@
-# The state that every condenser grows: each row's nearest prototype.
-#
-# Among equally near prototypes a foreign one wins, then the lowest row. So one distance a row
-# says both whether it is misclassified and, if it is, which foreign prototype is nearest. That
-# distance is the row's reach: a new prototype changes only the rows that reach it.
+# The state that every condenser grows: the claims on a tree's rows, and a queue of those rows.
 
-cdef enum:
-    BLOCK = 1024  # places of the queue under one summary flag
-
-cdef struct Standing:
-    int32_t label
-    int32_t owner  # the row of the nearest prototype
-    int32_t place  # in the queue
-    uint8_t wrong
-    uint8_t chosen
+cdef double SETTLED = -1e-300  # a prototype's reach: less than any key
 
 
 @cython.final
 cdef class GrowthState:
-    """`queue` lists all the rows, in the order that `next_wrong` offers them."""
+    """`queue` lists all the rows, in the order that `next_wrong` offers them. It may be None."""
 
     cdef readonly Reach reach
-    cdef readonly Py_ssize_t misclassified  # not counting prototypes
+    cdef readonly Py_ssize_t misclassified
     cdef const TreeData* tree
     cdef Memory memory
-    cdef Standing* standings  # by position
+    cdef Claims claims
     cdef int32_t* positions  # by row
     cdef int32_t* queue  # positions
-    cdef uint8_t* waiting  # by place: misclassified, and no prototype
-    cdef uint8_t* blocks  # clear only if no place in the block is waiting
+    cdef double* witnesses
+    cdef list idle  # Offerers
     cdef Py_ssize_t count
 
-    def __cinit__(self, Tree tree not None, labels, queue):
-        self.reach, self.tree, self.memory = Reach(tree), &tree.data, Memory()
+    def __cinit__(self, Tree tree not None, queue, bint shadows):
+        if not tree.data.tags:
+            raise ValueError("the tree must be tagged with its rows' classes")
+        self.reach, self.tree, self.memory, self.idle = Reach(tree), &tree.data, Memory(), []
         self.misclassified = self.count = len(tree)
-        cdef const int32_t* row_labels = int32s(labels, self.count)
-        cdef const int64_t* rows = int64s(queue, self.count)
-        self.standings = <Standing*>self.memory.take(self.count, sizeof(Standing))
+        cdef Claims* claims = &self.claims
+        claims.reach, claims.labels = self.reach.data, self.tree.tags
+        claims.claims = <int32_t*>self.filled(self.count, sizeof(int32_t), 255)
+        claims.blocks = <uint8_t*>self.filled(self.count // BLOCK + 1, 1, True)
+        if shadows and self.tree.bounds == BOXES:  # all ones is a NaN
+            self.witnesses = <double*>self.filled(self.tree.top.count * tree.width, 8, 255)
         self.positions = <int32_t*>self.memory.take(self.count, sizeof(int32_t))
-        self.queue = <int32_t*>self.memory.take(self.count, sizeof(int32_t))
-        self.waiting = <uint8_t*>self.memory.take(self.count, 1)
-        self.blocks = <uint8_t*>self.memory.take(self.count // BLOCK + 1, 1)
-        memset(self.waiting, 1, self.count)
-        memset(self.blocks, 1, self.count // BLOCK + 1)
-        cdef Py_ssize_t at, place
+        cdef Py_ssize_t at
         for at in range(self.count):
             heed_signals(at)
             self.positions[self.tree.ids[at]] = at
-            self.standings[at] = Standing(row_labels[self.tree.ids[at]], -1, at, True, False)
+        if queue is not None:
+            self.line_up(int64s(queue, self.count))
+
+    cdef void* filled(self, Py_ssize_t count, Py_ssize_t itemsize, int byte) except NULL:
+        return memset(self.memory.take(count, itemsize), byte, count * itemsize)
+
+    cdef line_up(self, const int64_t* rows):
+        cdef int32_t* places = <int32_t*>self.memory.take(self.count, sizeof(int32_t))
+        cdef Py_ssize_t place
+        self.queue = <int32_t*>self.memory.take(self.count, sizeof(int32_t))
+        self.claims.places, self.claims.waiting = places, <uint8_t*>self.filled(self.count, 1, True)
         for place in range(self.count):
             heed_signals(place)
-            self.queue[place] = self.positions[rows[place]] if rows else place
-            self.standings[self.queue[place]].place = place
+            self.queue[place] = self.positions[rows[place]]
+            places[self.queue[place]] = place
 
-    cdef inline void update_waiting(self, const Standing* standing) noexcept nogil:
-        cdef bint waits = standing.wrong and not standing.chosen
-        self.misclassified += waits - self.waiting[standing.place]
-        self.waiting[standing.place] = waits
-        self.blocks[standing.place // BLOCK] |= waits
+    cdef inline void count_turns(self, Claims* claims) noexcept:
+        self.misclassified += claims.misclassified
+        claims.misclassified = 0
 
-    cdef Standing* choose(self, Py_ssize_t row) except NULL:
+    cdef inline int32_t label_of(self, Py_ssize_t row) noexcept nogil:
+        return self.tree.row_tags[row]
+
+    cpdef choose(self, Py_ssize_t row):
+        """Makes the row a prototype, which is then to be offered to every position."""
         check_range(row, row + 1, self.count)
-        cdef Standing* standing = &self.standings[self.positions[row]]
-        standing.chosen = True
-        self.update_waiting(standing)
-        return standing
+        set_claim(self.tree, &self.claims, self.positions[row], SETTLED, row)
+        self.count_turns(&self.claims)
 
-    cdef inline void offer(
-        self, Py_ssize_t at, double key, int32_t row, int32_t label
-    ) noexcept nogil:
-        cdef Standing* standing = &self.standings[at]
-        cdef double best = self.reach.data.keys[at]
-        cdef uint8_t wrong = label != standing.label
-        if key < best or key == best and (
-            wrong > standing.wrong or wrong == standing.wrong and row < standing.owner
-        ):
-            set_reach(self.tree, &self.reach.data, at, key)
-            standing.owner = row
-            if wrong != standing.wrong:
-                standing.wrong = wrong
-                self.update_waiting(standing)
+    cdef Offerer hire(self):
+        return self.idle.pop() if self.idle else Offerer(self.reach)
 
-    cdef int add_hits(self, Py_ssize_t row, const Hits* hits) except -1:
-        """Makes the row a prototype, given the positions that reached it at any earlier time."""
-        cdef int32_t label = self.choose(row).label
-        cdef Py_ssize_t i
-        for i in range(hits.count):
-            self.offer(<Py_ssize_t>hits.ids[i], hits.keys[i], row, label)
-        return 0
+    cdef release(self, Offerer offerer):
+        self.count_turns(&offerer.descent.state)
+        offerer.check_memory()
+        self.idle.append(offerer)
 
-    def add(self, Py_ssize_t row):
-        """Makes the row a prototype, searching on this thread."""
-        check_range(row, row + 1, self.count)
-        cdef const Hits* hits = self.reach.find(&self.tree.rows, row)
-        self.reach.walker.check_memory()
-        self.add_hits(row, hits)
-        self.reach.refit_found()
+    def offer(self, rows, Py_ssize_t node, Py_ssize_t first, Py_ssize_t last):
+        """Offers chosen rows to one of the tree's `parts`. Threads may each take their own."""
+        cdef Py_ssize_t count = len(rows)
+        cdef const int32_t* picks = int32s(rows, count)
+        check_range(node, node + 1, self.tree.top.count)
+        check_range(first, last, self.count)
+        cdef Offerer offerer = self.hire()
+        offerer.offer(&self.claims, self.witnesses, picks, count, node, first, last)
+        self.release(offerer)
+
+    def add(self, int32_t row):
+        """Chooses the row and offers it, on this thread."""
+        self.choose(row)
+        cdef Offerer offerer
+        if self.tree.bounds == BOXES:
+            offerer = self.hire()
+            offerer.offer(&self.claims, self.witnesses, &row, 1, 0, 0, self.count)
+            self.release(offerer)
+        else:
+            self.add_hits(row, self.reach.find(&self.tree.rows, row))
+            self.reach.walker.check_memory()
+            self.reach.refit_found()
+
+    cdef void add_hits(self, Py_ssize_t row, const Hits* hits) noexcept:
+        offer_hits(self.tree, &self.claims, hits, row, self.label_of(row))
+        self.count_turns(&self.claims)
 
     cdef Py_ssize_t next_place(self, Py_ssize_t place) noexcept nogil:
         cdef Py_ssize_t block, end
         cdef const uint8_t* found
+        cdef uint8_t* blocks = self.claims.blocks
         while place < self.count:
             block = place // BLOCK
             end = min(self.count, (block + 1) * BLOCK)
-            if self.blocks[block]:
-                found = <const uint8_t*>memchr(self.waiting + place, 1, end - place)
+            if blocks[block]:
+                found = <const uint8_t*>memchr(self.claims.waiting + place, 1, end - place)
                 if found:
-                    return found - self.waiting
-                self.blocks[block] = place % BLOCK != 0
-            found = <const uint8_t*>memchr(self.blocks + block + 1, 1, self.count // BLOCK - block)
-            place = (found - self.blocks) * BLOCK if found else self.count
+                    return found - self.claims.waiting
+                blocks[block] = place % BLOCK != 0
+            found = <const uint8_t*>memchr(blocks + block + 1, 1, self.count // BLOCK - block)
+            place = (found - blocks) * BLOCK if found else self.count
         return -1
 
     def next_wrong(self, Py_ssize_t place):
         """The first misclassified row at or after this place of the queue, or -1."""
-        check_range(0, place, self.count)
+        check_range(0, place, self.count if self.queue else -1)
         place = self.next_place(place)
         return self.tree.ids[self.queue[place]] if place >= 0 else -1
 

@@ -8,17 +8,18 @@ cdef void find_homes_in_boxes(const Walk* walk, int32_t* homes) noexcept nogil:
     cdef const Node* node
     cdef const double* x = <const double*>walk.columns.first
     cdef Py_ssize_t stride = walk.columns.stride, leaf_size = walk.leaf_size
-    cdef Py_ssize_t q, size = walk.size
-    cdef int32_t step, moving = 1
-    memset(homes, 0, size * sizeof(int32_t))
-    while moving:
+    cdef Py_ssize_t i, q, moving, size = 0 if is_leaf(nodes, leaf_size) else walk.size
+    cdef int32_t queries[GROUP]
+    for q in range(walk.size):
+        queries[q], homes[q] = q, 0
+    while size:
         moving = 0
-        for q in range(size):
+        for i in range(size):
+            q = queries[moving] = queries[i]
             node = nodes + homes[q]
-            step = node.child + (x[node.column * stride + q] > node.cut) - homes[q]
-            step &= is_leaf(node, leaf_size) - 1
-            homes[q] += step
-            moving |= step
+            homes[q] = node.child + (x[node.column * stride + q] > node.cut)
+            moving += not is_leaf(nodes + homes[q], leaf_size)
+        size = moving
 
 
 cdef Py_ssize_t home_in_balls(Walk* walk, const double* row) noexcept nogil:

@@ -7,7 +7,6 @@ cdef extern from "lanes/lanes.h" nogil:
         WORDS  # 32-bit values in a vector
         TILE_QUERIES  # a tile of the screen keeps queries x vectors sums in registers
         TILE_VECTORS
-        RANKED_VECTORS  # up to this many vectors, sorting by rank beats partitioning
         QUERY_BIAS  # added to a query's bytes, where the dot product wants one side unsigned
         QUERY_LEVELS  # the largest magnitude of a query's bytes that cannot saturate
 
@@ -41,6 +40,7 @@ cdef extern from "lanes/lanes.h" nogil:
     uint64_t f64_eq(f64v, f64v)
     f64v f64_count_lt(f64v n, f64v a, f64v b)  # n + (a < b)
     f64v f64_count_eq_lt(f64v n, f64v a, f64v b, f64v c, f64v d)  # n + (a == b and c < d)
+    f64v f64_select(uint64_t, f64v, f64v)  # the first in the chosen lanes, else the second
     f64v f64_compress(f64v, uint64_t)  # the chosen lanes first, then anything
     f64v f64_evens(f64v, f64v)  # lanes 0, 2, 4... of the two vectors laid end to end
     f64v f64_odds(f64v, f64v)
@@ -58,6 +58,7 @@ cdef extern from "lanes/lanes.h" nogil:
 
     i32v i32_all(int32_t)
     i32v i32_load(const void*)
+    uint64_t i32_eq(i32v, i32v)
     i32v i32_shift(i32v, int)
     i32v i32_low_byte(i32v)
     i32v bytes_max(i32v, i32v)
@@ -76,6 +77,11 @@ cdef inline uint64_t first_bits(Py_ssize_t count) noexcept nogil:
 
 cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t multiple) noexcept nogil:
     return (count + multiple - 1) // multiple * multiple
+
+
+cdef inline void unzip(f64v* first, f64v* second) noexcept nogil:
+    """Parts two vectors by the lowest bit of the lane number. Doing it again parts by the next."""
+    first[0], second[0] = f64_evens(first[0], second[0]), f64_odds(first[0], second[0])
 
 
 cdef inline void transpose(f64v* square) noexcept nogil:

@@ -33,6 +33,7 @@ cdef class Lookahead:
         """Makes the row a prototype if its hits are known, and says whether they were."""
         cdef Lists own = self.found.pop(row, None)
         if own is not None:
+            self.state.choose(row)
             self.state.add_hits(row, &own.hits)
         return own is not None
 
@@ -41,8 +42,8 @@ cdef class Lookahead:
         misclassify and so put ahead of them. It forgets the hits of all others.
         """
         cdef GrowthState state = self.state
-        check_range(row, row + 1, state.count)
-        cdef Py_ssize_t i = 0, horizon = 0, place = state.standings[state.positions[row]].place
+        check_range(row, row + 1, state.count if state.queue else 0)
+        cdef Py_ssize_t i = 0, horizon = 0, place = state.claims.places[state.positions[row]]
         cdef list likely = []
         while place >= 0 and len(likely) < size:
             likely.append(state.tree.ids[state.queue[place]])
@@ -62,13 +63,14 @@ cdef class Lookahead:
     cdef extend_by_spoiled(self, row, Py_ssize_t horizon, list likely, set seen):
         cdef GrowthState state = self.state
         cdef const Hits* hits = &(<Lists>self.found[row]).hits
-        cdef int32_t label = state.standings[state.positions[<Py_ssize_t>row]].label
-        cdef const Standing* other
+        cdef const Claims* claims = &state.claims
+        cdef int32_t label = state.label_of(row)
         cdef Py_ssize_t i, at
         for i in range(hits.count):
             at = <Py_ssize_t>hits.ids[i]
-            other = &state.standings[at]
-            if other.place < horizon and other.label != label and not (other.wrong or other.chosen):
-                if hits.keys[i] <= state.reach.data.keys[at] and state.tree.ids[at] not in seen:
+            if (claims.places[at] < horizon) & (hits.keys[i] <= claims.reach.keys[at]) and (
+                claims.labels[at] != label and claims.claims[at] >= 0
+            ):
+                if state.tree.ids[at] not in seen:
                     seen.add(state.tree.ids[at])
                     likely.append(state.tree.ids[at])

@@ -3,92 +3,132 @@
 cdef enum:
     FEW = 31
     QUICK_CELLS = 1 << 22  # what a scan may read before threads would repay their start
+    BRIEF_CELLS = 1 << 16  # and before other threads gain by a release of the GIL
+    KEPT_HITS = 4096  # more than this, and their memory is let go
 
 
 @cython.final
 cdef class QuickSearch:
-    """Both methods return None unless the input is plainly valid, so errors arise in one place."""
+    """Both methods return None unless the input is plainly valid, so errors arise in one place.
+
+    They reuse one Search and one Walker, and make no object but their results.
+    """
 
     cdef Tree tree
-    cdef list idle
-    cdef Py_ssize_t most, group
+    cdef Search search  # None until first used
+    cdef Walker walker
+    cdef Lists lists
+    cdef Memory memory
+    cdef double* origin
+    cdef double norms[FEW]
+    cdef bint busy
+    cdef Py_ssize_t most, group, cells
 
     def __cinit__(self, Tree tree not None):
         cdef const RowData* rows = &tree.data.rows
-        self.tree, self.idle = tree, []
+        self.tree, self.cells = tree, rows.count * rows.width
         self.group = LANES if tree.data.bounds == BOXES else 1  # boxes are tested by the vector
-        # Beside codes, several queries go faster as a group.
-        self.most = 1 if tree.coded else FEW
-        if tree.data.bounds != BOXES or rows.width > 4:
-            self.most = min(self.most, max(1, QUICK_CELLS // (rows.count * rows.width)))
-        if tree.coded and rows.count * rows.width > 4 * QUICK_CELLS:
-            self.most = 0
+        if tree.data.bounds == BOXES and rows.width <= 4:
+            self.cells = min(self.cells, BRIEF_CELLS // FEW)
+        self.most = min(FEW, max(1, QUICK_CELLS // self.cells))
+        if tree.coded:  # several queries go faster as a group
+            self.most = min(FEW, 4 * QUICK_CELLS // self.cells)
+            self.group = max(1, self.most)
 
-    cdef Rows plain_rows(self, object queries):
+    cdef prepare(self):
+        self.memory, self.lists = Memory(), Lists()
+        self.origin = <double*>self.memory.take(self.tree.data.rows.padded, sizeof(double), True)
+        self.walker = Walker(self.tree, NEAREST, 1, self.group)
+        stand_in = Rows(np.zeros((1, self.tree.width)), self.tree.data.rows.metric)
+        search = Search(self.tree, stand_in, NEAREST, 1, False, False, None, None, None)
+        search.group, self.search = self.group, search
+
+    cdef QuickSearch ready_for(self, object queries):
+        """This one, or another if it is in use, made busy with the queries; or None."""
         cdef const RowData* stored = &self.tree.data.rows
         if not cnp.PyArray_CheckExact(queries):
             return None
-        cdef cnp.ndarray array = queries
-        if array.ndim == 1:
-            array = array[None]
+        cdef cnp.ndarray array = <cnp.ndarray>queries
         if not (
-            array.ndim == 2 and 0 < array.shape[0] <= self.most and array.shape[1] == stored.width
-            and cnp.PyArray_IS_C_CONTIGUOUS(array) and cell_of(array) >= 0
+            1 <= array.ndim <= 2 and array.shape[array.ndim - 1] == stored.width
+            and cnp.PyArray_IS_C_CONTIGUOUS(array)
         ):
             return None
-        cdef Rows rows = Rows.__new__(Rows, array, stored.metric)
-        if not rows.in_range(0, rows.data.count):
+        cdef int cell = cell_of(array)
+        cdef Py_ssize_t i, count = array.shape[0] if array.ndim == 2 else 1
+        if cell < 0 or not 0 < count <= self.most:
             return None
-        if stored.metric != COSINE:
-            return rows
-        rows.norms = cnp.PyArray_EMPTY(1, array.shape, cnp.NPY_FLOAT64, 0)
-        row_norms(rows, rows.norms, 0, rows.data.count)
-        rows.data.norms = doubles(rows.norms, 0)
-        cdef Py_ssize_t i
-        for i in range(rows.data.count):
-            if not rows.data.norms[i]:
-                return None
-        return rows
-
-    cdef Search start(self, Rows rows, Goal goal, Py_ssize_t k, radii):
-        cdef Search search = Search.__new__(
-            Search, self.tree, rows, goal, k, False, False, radii, None, None
+        cdef RowData rows = rows_at(
+            cnp.PyArray_DATA(array), count, stored.width, stored.width * cell_size(<Cell>cell),
+            <Cell>cell, stored.metric,
         )
-        search.group, search.idle = self.group, self.idle
-        return search
+        if not rows_in_range(rows, 0, count):
+            return None
+        if self.busy:
+            self = QuickSearch(self.tree)
+        self.busy = True  # an error leaves it so, and never half used
+        if self.search is None:
+            self.prepare()
+        if stored.metric == COSINE:
+            measure_norms(&rows, self.origin, self.norms, 0, count)
+            rows.norms = self.norms
+            for i in range(count):
+                self.busy &= self.norms[i] != 0
+        self.search.rows, self.search.count = rows, count
+        return self if self.busy else None
+
+    cdef int run(self, Goal goal, double limit) except -1:
+        cdef Search search = self.search
+        search.goal, search.limit = goal, limit
+        self.walker.aim(goal, search.k)
+        if search.count * self.cells <= BRIEF_CELLS:
+            search.run_groups(&self.walker.walk, 0, search.count, self.lists)
+        else:
+            with nogil:
+                search.run_groups(&self.walker.walk, 0, search.count, self.lists)
+        return self.walker.check_memory()
+
+    cdef inline void finish(self) noexcept:
+        self.search.values = self.search.ids = None
+        if self.lists.hits.count > KEPT_HITS:
+            self.search = self.walker = self.lists = None
+        self.busy = False
 
     def nearest(self, queries, k):
-        if type(k) is not int or not 0 < k <= min(self.tree.data.rows.count, 1024):
+        if type(k) is not int or not 0 < k <= 1024 or <int>k > self.tree.data.rows.count:
             return None
-        cdef Rows rows = self.plain_rows(queries)
-        if rows is None:
+        self = self.ready_for(queries)
+        if self is None:
             return None
-        cdef Search search = self.start(rows, NEAREST, k, None)
-        search.run(0, search.count)
-        return search.values, search.ids
+        self.search.k = k
+        self.search.make_room(2, self.search.count)
+        self.run(NEAREST, INFINITY)
+        found = self.search.values, self.search.ids
+        self.finish()
+        return found
 
     def within(self, queries, r):
         if not (isinstance(r, float) or type(r) is int) or not 0 <= r <= 1e300:
             return None
-        cdef Rows rows = self.plain_rows(queries)
-        if rows is None:
+        self = self.ready_for(queries)
+        if self is None:
             return None
-        cdef cnp.npy_intp i, size = rows.data.count
-        radii = cnp.PyArray_EMPTY(1, &size, cnp.NPY_FLOAT64, 0)
-        for i in range(size):
-            doubles(radii, 0)[i] = r
-        cdef Search search = self.start(rows, WITHIN, 0, radii)
-        cdef Lists lists = search.run(0, size)
-        if lists.hits.count > 4096:  # do not hold on to that much memory
-            self.idle.clear()
-        # The cursors start one place on, so they end as the offsets.
-        size += 1
-        offsets = cnp.PyArray_ZEROS(1, &size, cnp.NPY_INT64, 0)
-        cdef int64_t* cursors = int64s(offsets, 0) + 1
-        for i in range(1, search.count):
-            cursors[i] = cursors[i - 1] + search.count_slots[i - 1]
-        size = lists.hits.count
-        values = cnp.PyArray_EMPTY(1, &size, cnp.NPY_FLOAT64, 0)
-        ids = cnp.PyArray_EMPTY(1, &size, cnp.NPY_INT64, 0)
-        lists.copy_out(cursors, doubles(values, 0), int64s(ids, 0))
-        return values, ids, offsets
+        cdef Search search = self.search
+        cdef Hits* sizes = &self.lists.sizes
+        search.k = sizes.count = self.lists.hits.count = 0
+        self.run(WITHIN, largest_key_within(search.report, r))
+        self.lists.check_memory()
+        cdef cnp.npy_intp row, taken = 0, size = search.count + 1
+        offsets = cnp.PyArray_SimpleNew(1, &size, cnp.NPY_INT64)
+        cdef int64_t* offset = <int64_t*>cnp.PyArray_DATA(<cnp.ndarray>offsets)
+        offset[0] = 0
+        for row in range(search.count):  # the queries with hits are listed in order
+            offset[row + 1] = offset[row]
+            if taken < sizes.count and sizes.ids[taken] == row:
+                offset[row + 1] += <int64_t>sizes.keys[taken]
+                taken += 1
+        search.make_room(1, self.lists.hits.count)
+        search.write_hits(&self.lists.hits, 0, self.lists.hits.count)
+        found = search.values, search.ids, offsets
+        self.finish()
+        return found

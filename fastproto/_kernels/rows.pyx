@@ -8,7 +8,8 @@ cdef enum Cell:
     U8
 
 CELL_TYPES = [np.dtype(name) for name in ("float64", "float32", "int32", "float16", "uint8")]
-LARGEST_MAGNITUDE = 1e150  # its square, over the most columns allowed, is still finite
+cdef double LARGEST = 1e150  # its square, over the most columns allowed, is still finite
+LARGEST_MAGNITUDE = LARGEST
 
 cdef struct RowData:
     const char* first
@@ -35,11 +36,12 @@ cdef struct Columns:  # points stored column by column, so that lanes run across
 
 cdef int cell_of(cnp.ndarray array) except -2:
     """-1 if the kernels cannot read the array's type."""
-    dtype = array.dtype
-    for cell, known in enumerate(<list>CELL_TYPES):
-        if dtype is known:
-            return cell
-    return CELL_TYPES.index(dtype) if dtype in CELL_TYPES else -1
+    cdef int kind = cnp.PyArray_TYPE(array) if cnp.PyArray_ISNOTSWAPPED(array) else -1
+    if kind == cnp.NPY_FLOAT64 or kind == cnp.NPY_FLOAT32:
+        return F64 if kind == cnp.NPY_FLOAT64 else F32
+    if kind == cnp.NPY_UINT8:
+        return U8
+    return CELL_TYPES.index(array.dtype) if array.dtype in CELL_TYPES else -1
 
 
 cdef inline Py_ssize_t cell_size(Cell cell) noexcept nogil:
@@ -105,15 +107,16 @@ cdef inline f64v load_tail(
 
 
 cdef void read_row(const RowData* rows, Py_ssize_t row, double* out) noexcept nogil:
-    """Writes the row, zero-padded to whole vectors. `out` has a vector to spare."""
+    """Writes the row, zero-padded to whole vectors."""
     cdef const char* cells = row_cells(rows, row)
     cdef Cell cell = rows.cell
     cdef Py_ssize_t j, whole = rows.width // LANES * LANES
     for j from 0 <= j < whole by LANES:
         f64_store(out + j, load_cells(cell, cells, j))
     if whole < rows.width:
-        f64_store(out + whole, load_tail(cell, rows, cells, whole))
-        f64_store(out + rows.width, f64_all(0))
+        f64_store(out + whole, f64_select(
+            first_bits(rows.width - whole), load_tail(cell, rows, cells, whole), f64_all(0)
+        ))
     cdef f64v norm
     if rows.norms:
         norm = f64_all(rows.norms[array_row(rows, row)])
@@ -183,10 +186,10 @@ cdef void pack_columns(
         pack_columns_in(rows.cell, rows, picks, start, stop, out, at)
 
 
-cdef bint all_in_range(const RowData* rows, Py_ssize_t row, double largest) noexcept nogil:
+cdef bint row_in_range(const RowData* rows, Py_ssize_t row) noexcept nogil:
     cdef const char* cells = row_cells(rows, row)
     cdef Py_ssize_t j, whole = rows.width // LANES * LANES
-    cdef f64v limit = f64_all(largest)
+    cdef f64v limit = f64_all(LARGEST)
     cdef uint64_t good = ALL_LANES
     for j from 0 <= j < whole by LANES:
         good &= f64_le(f64_abs(load_cells(rows.cell, cells, j)), limit)
@@ -196,6 +199,30 @@ cdef bint all_in_range(const RowData* rows, Py_ssize_t row, double largest) noex
             | ~first_bits(rows.width - whole)
         )
     return good == ALL_LANES
+
+
+cdef bint rows_in_range(RowData rows, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    """Whether rows start:stop hold no NaN and nothing over LARGEST."""
+    if rows.cell == U8 or rows.cell == I32:
+        return True
+    if not rows.subset and rows.stride == rows.width * cell_size(rows.cell):
+        rows.first += start * rows.stride  # one long row wastes no lanes on narrow data
+        rows.width *= stop - start
+        start, stop = 0, 1
+    while start < stop and row_in_range(&rows, start):
+        start += 1
+    return start == stop
+
+
+cdef inline RowData rows_at(
+    const void* first, Py_ssize_t count, Py_ssize_t width, Py_ssize_t stride, Cell cell,
+    Metric metric,
+) noexcept nogil:
+    cdef const char* end = <const char*>first + max(0, (count - 1) * stride)
+    return RowData(
+        <const char*>first, end + width * cell_size(cell), stride, count, width,
+        round_up(width, LANES), cell, metric, NULL, NULL,
+    )
 
 
 @cython.final
@@ -209,16 +236,12 @@ cdef class Rows:
         cdef RowData* rows = &self.data
         self.array, self.norms, self.subset = array, norms, subset
         check_range(0, cell_of(array), U8)
-        rows.cell = <Cell>cell_of(array)
-        if array.ndim != 2 or (array.shape[1] > 1 and array.strides[1] != cell_size(rows.cell)):
+        cdef Cell cell = <Cell>cell_of(array)
+        if array.ndim != 2 or (array.shape[1] > 1 and array.strides[1] != cell_size(cell)):
             raise ValueError("rows must be contiguous")
-        rows.first = <const char*>cnp.PyArray_DATA(array)
-        rows.count, rows.width, rows.stride = array.shape[0], array.shape[1], array.strides[0]
-        rows.padded = round_up(rows.width, LANES)
-        rows.end = (
-            rows.first + max(0, (rows.count - 1) * rows.stride) + rows.width * cell_size(rows.cell)
+        self.data = rows_at(
+            cnp.PyArray_DATA(array), array.shape[0], array.shape[1], array.strides[0], cell, metric
         )
-        rows.metric = metric
         rows.norms = doubles(norms, rows.count)
         rows.subset = int64s(subset, 0)
         if subset is not None:
@@ -248,18 +271,9 @@ cdef class Rows:
         values = self.array[picks].astype(np.float64)
         return values if self.norms is None else values / self.norms[picks, None]
 
-    cpdef bint in_range(self, Py_ssize_t start, Py_ssize_t stop) except -1:
-        """Whether rows start:stop hold no NaN and nothing over LARGEST_MAGNITUDE."""
+    def in_range(self, Py_ssize_t start, Py_ssize_t stop):
         check_range(start, stop, self.data.count)
-        cdef RowData rows = self.data
-        cdef double largest = LARGEST_MAGNITUDE
-        if rows.cell == U8 or rows.cell == I32:
-            return True
-        if not rows.subset and rows.stride == rows.width * cell_size(rows.cell):
-            rows.first += start * rows.stride  # one long row wastes no lanes on narrow data
-            rows.width *= stop - start
-            start, stop = 0, 1
+        cdef bint good
         with nogil:
-            while start < stop and all_in_range(&rows, start, largest):
-                start += 1
-        return start == stop
+            good = rows_in_range(self.data, start, stop)
+        return good

@@ -45,26 +45,36 @@ cdef inline double bound_at(const Walk* walk, Py_ssize_t node, Py_ssize_t q) noe
     return walk.bounds[q]
 
 
+cdef inline f64v keys_to_box(
+    Metric metric, bint farthest, Py_ssize_t width, const double* low, const double* queries,
+    Py_ssize_t stride,
+) noexcept nogil:
+    # Summed as keys are, in column order. Rounding is monotonic, so no margin is needed.
+    cdef const double* high = low + width
+    cdef f64v x, gap, total = f64_all(0)
+    cdef Py_ssize_t j
+    for j in range(width):
+        x = f64_load(queries + j * stride)
+        if farthest:
+            gap = f64_max(x - f64_all(low[j]), f64_all(high[j]) - x)
+        else:
+            gap = x - f64_min(f64_max(x, f64_all(low[j])), f64_all(high[j]))
+        total = accumulate(metric, total, gap)
+    return f64_all(0) - total if farthest else total
+
+
 cdef inline void measure_box_in(
     Metric metric, bint farthest, const Walk* walk, Py_ssize_t node, uint64_t active, double* gaps
 ) noexcept nogil:
-    # Summed as keys are, in column order. Rounding is monotonic, so no margin is needed.
-    cdef Py_ssize_t j, q, width = walk.columns.width
     cdef const double* low = shape_of(&walk.tree.top, node)
-    cdef const double* high = low + width
-    cdef f64v total, x, gap
+    cdef Columns queries = walk.columns
+    cdef Py_ssize_t q
     while active:
         q = lowest_bit(active) & -LANES
         active &= ~(<uint64_t>ALL_LANES << q)
-        total = f64_all(0)
-        for j in range(width):
-            x = f64_load(<const double*>walk.columns.first + j * walk.columns.stride + q)
-            if farthest:
-                gap = f64_max(x - f64_all(low[j]), f64_all(high[j]) - x)
-            else:
-                gap = x - f64_min(f64_max(x, f64_all(low[j])), f64_all(high[j]))
-            total = accumulate(metric, total, gap)
-        f64_store(gaps + q, f64_all(0) - total if farthest else total)
+        f64_store(gaps + q, keys_to_box(
+            metric, farthest, queries.width, low, <const double*>queries.first + q, queries.stride
+        ))
 
 
 cdef inline void measure_node(

@@ -46,7 +46,7 @@ cdef inline void scan_columns_in(
     cdef Py_ssize_t end
     walk.work.scanned += stop - at
     walk.work.distances -= at
-    while at < stop and reserve(&query.found.hits, RUN + STRIP):
+    while at < stop and reserve(&query.found.hits, min(stop - at, RUN) + STRIP):
         end = min(stop, at + RUN)
         while end - at > 2 * LANES:
             scan_strip(metric, cell, STRIP_VECTORS, walk, query, point, at, end)

@@ -74,6 +74,8 @@ cdef inline void screen_tiles(
     cdef const int32_t* panel = words_at(&codes, at)
     cdef const float* margins = walk.reach.margins if walk.goal == REACHED else codes.errors
     cdef const int32_t* words[TILE_QUERIES]
+    cdef const int32_t* tags = walk.tree.tags if walk.tagged else NULL
+    cdef int32_t query_tags[TILE_QUERIES]
     cdef float query_norms[TILE_QUERIES]
     cdef float query_steps[TILE_QUERIES]
     cdef float thresholds[TILE_QUERIES]
@@ -85,6 +87,7 @@ cdef inline void screen_tiles(
     for r in range(rows):
         words[r], thresholds[r] = query_words(walk, members[r]), walk.thresholds[members[r]]
         query_norms[r], query_steps[r] = walk.norms[members[r]], walk.steps[members[r]]
+        query_tags[r] = walk.queries[members[r]].tag
     while at < stop:
         for v in range(TILE_VECTORS):
             word = i32_load(codes.biases + at + v * WORDS) if metric == EUCLIDEAN else i32_all(0)
@@ -111,6 +114,10 @@ cdef inline void screen_tiles(
                 out[r].passed[slot] = passes(
                     metric, farthest, estimate, f32_all(thresholds[r]) + errors
                 )
+            if tags:
+                word = i32_load(tags + at)
+                for r in range(rows):
+                    out[r].passed[slot] &= ~i32_eq(word, i32_all(query_tags[r]))
             at, slot = at + WORDS, slot + 1
 
 
@@ -147,9 +154,6 @@ cdef inline void sift(
         vectors &= vectors - 1
         at = first + slot * WORDS
         lanes = screened.passed[slot] & first_bits(stop - at) & ~first_bits(max(0, start - at))
-        if walk.tagged:
-            for offset from 0 <= offset < WORDS by LANES:
-                lanes &= ~((allowed(walk, query, at + offset) ^ ALL_LANES) << offset)
         while lanes:
             offset = lowest_bit(lanes) & -LANES
             note_survivors(

@@ -1,36 +1,6 @@
 # A search of many queries, in steps that threads can share: locate, sort, run.
 
 
-@cython.final
-cdef class Lists:
-    """The hits of some queries, when their number is not known beforehand."""
-
-    cdef Hits hits
-    cdef Hits sizes  # a query's number of hits, and the query
-
-    def __dealloc__(self):
-        PyMem_RawFree(self.hits.keys)
-        PyMem_RawFree(self.sizes.keys)
-
-    def unload(self, cursors, values, ids):
-        """Copies each query's hits to its cursor in `values` and `ids`, and moves the cursor."""
-        cdef int64_t* cursor = int64s(cursors, 0)
-        cdef double* value_slots = doubles(values, 0)
-        cdef int64_t* id_slots = int64s(ids, len(values))
-        with nogil:
-            self.copy_out(cursor, value_slots, id_slots)
-
-    cdef void copy_out(self, int64_t* cursors, double* values, int64_t* ids) noexcept nogil:
-        cdef Py_ssize_t i, j, size, to, taken = 0
-        for i in range(self.sizes.count):
-            size, to = <Py_ssize_t>self.sizes.keys[i], cursors[<Py_ssize_t>self.sizes.ids[i]]
-            cursors[<Py_ssize_t>self.sizes.ids[i]] += size
-            memcpy(values + to, self.hits.keys + taken, size * sizeof(double))
-            for j in range(size):
-                ids[to + j] = <int64_t>self.hits.ids[taken + j]
-            taken += size
-
-
 cdef inline void drop_id(Hits* hits, double id) noexcept nogil:
     cdef Py_ssize_t i, kept = 0
     for i in range(hits.count):
@@ -44,18 +14,22 @@ cdef class Search:
     """Finds each query's hits. The options are those of `fastproto._search`.
 
     With k, they go to `values` and `ids`, padded with infinity and -1. Without, `run` returns
-    them, and adds their number to `counts`. Without `queries`, they are the tree's own rows.
+    them, and adds their number to `counts`, unless they have room from `collect`.
+    Without `queries`, they are the tree's own rows.
     """
 
     cdef Tree tree
     cdef Rows queries
+    cdef RowData rows
+    cdef bint own
     cdef Goal goal
     cdef readonly Py_ssize_t k, count
     cdef bint leave_out
     cdef Metric report
     cdef Reach reach
-    cdef object limit_array, tag_array
+    cdef object limit_array, tag_array, offset_array
     cdef const double* limits
+    cdef double limit  # as a key, where there are no `limits`
     cdef const int32_t* tags
     cdef list idle
     cdef Memory memory
@@ -64,6 +38,7 @@ cdef class Search:
     cdef double* value_slots
     cdef int64_t* id_slots
     cdef int64_t* count_slots
+    cdef const int64_t* offsets
     cdef public Py_ssize_t group, most  # set them before the first step
     cdef public bint unordered
     cdef readonly object values, ids, counts, gave_up
@@ -73,10 +48,9 @@ cdef class Search:
         self, Tree tree not None, Rows queries, Goal goal, Py_ssize_t k, bint leave_out,
         bint keys, limits, tags, Reach reach,
     ):
-        cdef cnp.npy_intp shape[2]
-        cdef const RowData* rows = &tree.data.rows if queries is None else &queries.data
-        cdef Py_ssize_t count = rows.count
-        if rows.width != tree.data.rows.width or (k > 0) != (goal <= FARTHEST):
+        self.own = queries is None
+        self.rows = tree.data.rows if self.own else queries.data
+        if self.rows.width != tree.data.rows.width or (k > 0) != (goal <= FARTHEST):
             raise ValueError("the search does not fit the tree")
         if (tags is not None and not tree.data.tags) or (
             goal == REACHED and (reach is None or reach.tree is not tree)
@@ -84,20 +58,33 @@ cdef class Search:
             raise ValueError("the tree lacks what the search needs")
         self.tree, self.queries, self.goal, self.k, self.reach = tree, queries, goal, k, reach
         self.leave_out, self.group, self.most, self.idle = leave_out, GROUP, PY_SSIZE_T_MAX, []
-        self.report = MANHATTAN if keys else tree.data.rows.metric
-        self.limit_array, self.limits = limits, doubles(limits, count)
-        self.tag_array, self.tags = tags, int32s(tags, count)
-        self.count = shape[0] = count
-        shape[1] = k
-        if queries is None:
+        self.report, self.count = MANHATTAN if keys else tree.data.rows.metric, self.rows.count
+        self.limit_array, self.limits, self.limit = limits, doubles(limits, self.count), INFINITY
+        self.tag_array, self.tags = tags, int32s(tags, self.count)
+        if self.own:
             self.order = tree.data.ids
         if k:
-            self.values = cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, 0)
-            self.ids = cnp.PyArray_EMPTY(2, shape, cnp.NPY_INT64, 0)
-            self.value_slots, self.id_slots = doubles(self.values, 0), int64s(self.ids, 0)
+            self.make_room(2, self.count)
         else:
-            self.counts, self.gave_up = cnp.PyArray_ZEROS(1, shape, cnp.NPY_INT64, 0), set()
+            self.counts, self.gave_up = np.zeros(self.count, np.int64), set()
             self.count_slots = int64s(self.counts, 0)
+
+    cdef int make_room(self, int dimensions, Py_ssize_t count) except -1:
+        cdef cnp.npy_intp shape[2]
+        shape[0], shape[1] = count, self.k
+        self.values = cnp.PyArray_SimpleNew(dimensions, shape, cnp.NPY_FLOAT64)
+        self.ids = cnp.PyArray_SimpleNew(dimensions, shape, cnp.NPY_INT64)
+        self.value_slots = <double*>cnp.PyArray_DATA(<cnp.ndarray>self.values)
+        self.id_slots = <int64_t*>cnp.PyArray_DATA(<cnp.ndarray>self.ids)
+        return 0
+
+    def collect(self):
+        """Turns a finished count into a search that fills `values` and `ids`. Returns offsets."""
+        check_range(COUNT, self.goal, COUNT)
+        self.offset_array = np.concatenate([[0], np.cumsum(self.counts)])
+        self.offsets, self.goal = int64s(self.offset_array, self.count + 1), WITHIN
+        self.make_room(1, self.offsets[self.count])
+        return self.offset_array
 
     cdef Walker hire_walker(self, Py_ssize_t start, Py_ssize_t stop):
         """An idle one if there is any, as fresh memory costs page faults."""
@@ -119,7 +106,7 @@ cdef class Search:
 
     def locate(self, Py_ssize_t start, Py_ssize_t stop):
         """Finds the queries' home leaves."""
-        cdef const RowData* rows = &(<Rows?>self.queries).data
+        check_range(0, self.own, 0)
         cdef Walker walker = self.hire_walker(start, stop)
         cdef Walk* walk = &walker.walk
         if self.memory is None:
@@ -127,7 +114,7 @@ cdef class Search:
             self.homes = <int32_t*>self.memory.take(self.count, sizeof(int32_t))
         with nogil:
             while start < stop:
-                load_group(walk, rows, NULL, start, min(stop, start + self.group))
+                load_group(walk, &self.rows, NULL, start, min(stop, start + self.group))
                 find_homes(walk, self.homes + start)
                 start += walk.size
         self.release(walker)
@@ -162,7 +149,7 @@ cdef class Search:
         elif self.homes:
             for q in range(walk.size):
                 homes[q] = self.homes[self.row_at(start + q)]
-        elif self.queries is None:
+        elif self.own:
             for q in range(walk.size):
                 if q and start + q < walk.tree.top.nodes[homes[q - 1]].stop:
                     homes[q] = homes[q - 1]
@@ -175,25 +162,26 @@ cdef class Search:
 
     cdef void start_group(self, Walk* walk, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef Py_ssize_t i, row, end = min(stop, start + self.group)
-        cdef double limit = INFINITY
+        cdef double limit = self.limit, radius = NAN
         cdef int32_t tag
         cdef int32_t homes[GROUP]
-        if self.queries is None:
+        if self.own:
             load_own_group(walk, start, end)
         else:
-            load_group(walk, &self.queries.data, self.order, start, end)
+            load_group(walk, &self.rows, self.order, start, end)
         self.load_homes(walk, start, homes)
         for i in range(start, end):
             row = self.row_at(i)
-            if self.limits:
-                limit = largest_key_within(self.report, self.limits[row])
+            if self.limits != NULL and self.limits[row] != radius:
+                radius = self.limits[row]
+                limit = largest_key_within(self.report, radius)
             tag = self.tags[row] if self.tags else 0
             start_query(walk, i - start, limit, tag, homes[i - start])
             if self.k:
                 prefetch(self.value_slots + row * self.k)
                 prefetch(self.id_slots + row * self.k)
         for i in range(end, min(stop, end + self.group) if self.homes else 0):
-            prefetch(row_cells(&self.queries.data, self.row_at(i)))
+            prefetch(row_cells(&self.rows, self.row_at(i)))
             prefetch(self.homes + self.row_at(i))
 
     cdef inline void finish_hits(self, Walk* walk, Collector* found, Py_ssize_t row) noexcept nogil:
@@ -208,13 +196,15 @@ cdef class Search:
         for i from 0 <= i < found.hits.count by LANES:
             f64_store(keys + i, reported(self.report, f64_abs(f64_load(keys + i))))
 
-    cdef inline void write_best(self, const Hits* hits, Py_ssize_t row) noexcept nogil:
-        cdef Py_ssize_t i, k = self.k, count = min(k, hits.count)
-        cdef double* values = self.value_slots + row * k
-        cdef int64_t* ids = self.id_slots + row * k
+    cdef inline void write_hits(
+        self, const Hits* hits, Py_ssize_t to, Py_ssize_t room
+    ) noexcept nogil:
+        cdef Py_ssize_t i, count = min(room, hits.count)
+        cdef double* values = self.value_slots + to
+        cdef int64_t* ids = self.id_slots + to
         for i in range(count):
             values[i], ids[i] = hits.keys[i], <int64_t>hits.ids[i]
-        for i in range(count, k):
+        for i in range(count, room):
             values[i], ids[i] = INFINITY, -1
 
     cdef void finish_group(self, Walk* walk, Py_ssize_t start, Lists lists) noexcept nogil:
@@ -224,15 +214,24 @@ cdef class Search:
             row, hits = self.row_at(start + q), &walk.queries[q].found.hits
             self.finish_hits(walk, &walk.queries[q].found, row)
             if self.k:
-                self.write_best(hits, row)
+                self.write_hits(hits, row * self.k, self.k)
+            elif self.offsets:
+                self.write_hits(hits, self.offsets[row], self.offsets[row + 1] - self.offsets[row])
             elif self.goal == COUNT:
                 self.count_slots[row] = walk.queries[q].counted - self.leave_out
             elif hits.count and append_hits(&lists.hits, hits, 0, hits.count):
                 append_hit(&lists.sizes, hits.count, row)
 
-    cpdef Lists run(
-        self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t first=0, Py_ssize_t last=-1
-    ):
+    cdef void run_groups(
+        self, Walk* walk, Py_ssize_t start, Py_ssize_t stop, Lists lists
+    ) noexcept nogil:
+        while start < stop:
+            self.start_group(walk, start, stop)
+            search_group(walk)
+            self.finish_group(walk, start, lists)
+            start += walk.size
+
+    def run(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t first=0, Py_ssize_t last=-1):
         """Searches for queries start:stop, in sorted order, among positions first:last."""
         cdef Walker walker = self.hire_walker(start, stop)
         cdef Walk* walk = &walker.walk
@@ -243,15 +242,10 @@ cdef class Search:
         if self.reach is not None:
             walk.reach = &self.reach.data
         with nogil:
-            while start < stop:
-                self.start_group(walk, start, stop)
-                search_group(walk)
-                self.finish_group(walk, start, lists)
-                start += walk.size
+            self.run_groups(walk, start, stop, lists)
         self.release(walker)
         if lists is not None:
-            if lists.hits.failed or lists.sizes.failed:
-                raise MemoryError("not enough memory for the search's results")
+            lists.check_memory()
             for i in range(lists.sizes.count):
                 self.count_slots[<Py_ssize_t>lists.sizes.ids[i]] += <int64_t>lists.sizes.keys[i]
                 if lists.sizes.keys[i] > self.most:

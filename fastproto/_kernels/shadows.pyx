@@ -1,193 +1,217 @@
-# Offering a new prototype to the rows of a box tree, in a few columns.
+# Offering new prototypes to the rows of a box tree. They go down it together, a lane each, and
+# every node filters out those that can take none of its rows.
 #
 # Far from a class boundary every reach is long, so each new prototype on the boundary passes rule
 # one for a wide wedge of nodes, though it takes only a sliver of their rows. The work then grows as
-# rows^1.25. So each node keeps a *witness*, an earlier prototype near it, and is skipped when its
-# whole box lies in the witness's shadow: on its side of the bisector with the new prototype.
+# rows^1.25. So each node keeps a *witness*, the nearest prototype so far to its middle, and drops a
+# prototype if its whole box lies in the witness's shadow: on its side of their bisector.
 
 cdef enum:
-    WIDEST_SHADOW = 8
+    FLOCK = 512  # the most prototypes that go down together
 
-SHADOW_WIDTH = WIDEST_SHADOW
+cdef struct Flock:  # prototypes, as columns: their coordinates, then their rows, then their labels
+    double* first
+    Py_ssize_t stride
+    Py_ssize_t count
+
+cdef struct Descent:
+    TreeData tree  # only its metric, nodes and columns
+    Claims state
+    double* witnesses  # by node, NaN until it has one; NULL where shadows do not pay
+    Py_ssize_t stop  # another thread may own the positions from here
 
 
-cdef inline double fold(Metric metric, double total, double difference) noexcept nogil:
-    if metric == CHEBYSHEV:
-        return max(total, fabs(difference))
-    return total + (fabs(difference) if metric == MANHATTAN else difference * difference)
+cdef inline double fold(Metric metric, double difference) noexcept nogil:
+    return fabs(difference) if metric == MANHATTAN else difference * difference
 
 
-cdef class Shadows:
-    """The descent. A subclass points it at a tree, and says what to do with the rows it reaches."""
-
-    cdef TreeData tree  # only its metric, nodes and columns
-    cdef ReachData reach
-    cdef double* witnesses  # by node; NaN until it has one
-    cdef double point[WIDEST_SHADOW + 2 * LANES]
-    cdef int32_t row, label
-
-    cdef void take(self, Py_ssize_t at, uint64_t lanes, const double* keys) noexcept nogil:
-        pass
-
-    cdef inline bint may_take(self, Metric metric, Py_ssize_t node) noexcept nogil:
-        """Whether the prototype could take a row of the node. It may become the witness."""
-        cdef Py_ssize_t j, width = self.tree.columns.width
-        cdef const double* low = shape_of(&self.tree.top, node)
-        cdef const double* high = low + width
-        cdef const double* x = self.point
-        cdef double* witness = self.witnesses + node * width
-        cdef double corner, middle, gap = 0, ours = 0, theirs = 0, diagonal = 0, lead = 0
-        for j in range(width):  # summed as keys are, so rule one needs no margin
-            gap = fold(metric, gap, x[j] - min(max(x[j], low[j]), high[j]))
-        if gap > self.reach.nodes[node] or metric == CHEBYSHEV:  # a shadow needs a sum
-            return gap <= self.reach.nodes[node]
+cdef inline void choose_witness(
+    Metric metric, Py_ssize_t width, const double* low, Flock flock, double* witness
+) noexcept nogil:
+    cdef Py_ssize_t i, j, winner = -1
+    cdef double best = 0
+    cdef f64v total
+    cdef uint64_t nearer
+    for j in range(width):
+        best += fold(metric, 0.5 * (low[j] + low[width + j]) - witness[j])
+    for i from 0 <= i < flock.count by LANES:
+        total = f64_all(0)
         for j in range(width):
-            corner = high[j] if x[j] > witness[j] else low[j]  # the one that favours us most
-            ours = fold(metric, ours, corner - x[j])
-            theirs = fold(metric, theirs, corner - witness[j])
-            diagonal = fold(metric, diagonal, high[j] - low[j])
-            middle = 0.5 * (low[j] + high[j])
-            lead += fold(metric, 0, middle - witness[j]) - fold(metric, 0, middle - x[j])
-        # A row's two keys add up to at most 2 (ours + theirs) + 4 diagonal, which bounds their
-        # rounding. So a tie is never skipped.
-        if ours - theirs > 8 * ROUNDING * (ours + theirs + diagonal) + UNDERFLOW * UNDERFLOW:
-            return False
-        if not lead <= 0:
-            for j in range(width):
-                witness[j] = x[j]
-        return True
-
-    cdef inline bint scan(self, Metric metric, Cell cell, const Node* leaf) noexcept nogil:
-        cdef f64v keys[STRIP_VECTORS]
-        cdef Point point = Point(&self.point[0], 1)
-        cdef uint64_t lanes, reached = 0
-        cdef Py_ssize_t v, at
-        for at from leaf.start <= at < leaf.stop by STRIP:
-            measure_strip(metric, cell, STRIP_VECTORS, point, &self.tree.columns, at, keys)
-            lanes = 0
-            for v in range(STRIP_VECTORS):
-                lanes |= f64_le(keys[v], f64_load(self.reach.keys + at + v * LANES)) << (v * LANES)
-            lanes &= first_bits(leaf.stop - at)
-            if lanes:
-                self.take(at, lanes, <const double*>keys)
-            reached |= lanes
-        return reached != 0
-
-    cdef bint descend(self, Py_ssize_t index) noexcept nogil:
-        """Offers the prototype to the node's rows. Returns whether it reached any."""
-        cdef const Node* node = &self.tree.top.nodes[index]
-        cdef Metric metric = self.tree.rows.metric
-        cdef Py_ssize_t i
-        cdef bint reached = False
-        if not (
-            self.may_take(EUCLIDEAN, index) if metric <= COSINE else self.may_take(metric, index)
-        ):
-            return False
-        if node.children:
-            for i in range(node.children):
-                reached |= self.descend(node.child + i)
-        elif metric <= COSINE and self.tree.columns.cell == F64:
-            reached = self.scan(EUCLIDEAN, F64, node)
-        else:
-            reached = self.scan(metric, self.tree.columns.cell, node)
-        if reached:
-            refit_node(&self.tree, &self.reach, index)
-        return reached
+            total = accumulate(
+                metric, total,
+                f64_all(0.5 * (low[j] + low[width + j]))
+                - f64_load(flock.first + j * flock.stride + i),
+            )
+        nearer = (f64_le(f64_all(best), total) ^ ALL_LANES) & first_bits(flock.count - i)
+        if nearer:
+            total = f64_select(nearer, total, f64_all(INFINITY))
+            best = f64_lowest(total)
+            winner = i + lowest_bit(f64_eq(total, f64_all(best)))
+    for j in range(width if winner >= 0 else 0):
+        witness[j] = flock.first[j * flock.stride + winner]
 
 
-@cython.final
-cdef class GrowthShadows(Shadows):
-    """A quicker `add` for a GrowthState."""
+cdef inline uint64_t in_shadow(
+    Metric metric, Py_ssize_t width, const double* low, const double* x, Py_ssize_t stride,
+    const double* witness, f64v gaps,
+) noexcept nogil:
+    """The lanes that are farther than the witness from the whole box.
 
-    cdef GrowthState state
-    cdef object witness_array
-
-    def __cinit__(self, GrowthState state not None):
-        self.state, self.tree, self.reach = state, state.tree[0], state.reach.data
-        check_range(1, self.tree.rows.width * (self.tree.bounds == BOXES), WIDEST_SHADOW)
-        self.witness_array = np.full(self.tree.top.count * self.tree.rows.width, NAN)
-        self.witnesses = doubles(self.witness_array, 0)
-
-    cdef void take(self, Py_ssize_t at, uint64_t lanes, const double* keys) noexcept nogil:
-        cdef uint64_t rest = lanes if self.state.standings[at].place != at else 0
-        while rest:  # a queue scatters the places, so ask for them all before waiting on any
-            prefetch(self.state.waiting + self.state.standings[at + lowest_bit(rest)].place)
-            rest &= rest - 1
-        while lanes:
-            self.state.offer(at + lowest_bit(lanes), keys[lowest_bit(lanes)], self.row, self.label)
-            lanes &= lanes - 1
-
-    def add(self, Py_ssize_t row):
-        self.row, self.label = row, self.state.choose(row).label
-        read_row(&self.tree.rows, row, self.point)
-        self.descend(0)
-
-
-def box_arrays(Tree tree not None):
-    """What StoredShadows needs of a box tree, as arrays that can go to a file or a worker."""
-    cdef const Nodes* top = &tree.data.top
-    check_range(1, tree.width * (tree.data.bounds == BOXES), WIDEST_SHADOW)
-    return {
-        "nodes": tree.memory.view(top.nodes, top.count * sizeof(Node), cnp.NPY_UINT8).copy(),
-        "boxes": tree.memory.view(top.shapes, top.count * top.shape_size, cnp.NPY_FLOAT64).copy(),
-        "columns": np.pad(tree.stored_columns(), ((0, 0), (0, PADDING))),
-        "reaches": np.full(top.count + PADDING, INFINITY),
-        "witnesses": np.full(top.count * tree.width, NAN),
-    }
-
-
-@cython.final
-cdef class StoredShadows(Shadows):
-    """Works on a mapping of arrays: `box_arrays`, and by position "keys" (padded as the columns
-    are), "classes", "owners" and "wrong".
+    A column's share of that lead is monotonic, so it is least at one of the box's sides.
     """
-
-    cdef dict arrays
-    cdef const int32_t* classes
-    cdef int32_t* owners
-    cdef uint8_t* wrong
-
-    def __cinit__(self, stored, Metric metric):
-        names = "nodes boxes columns reaches witnesses keys classes owners wrong".split()
-        self.arrays = arrays = {name: stored[name] for name in names}
-        cdef cnp.ndarray columns = arrays["columns"]
-        cdef Py_ssize_t width = columns.shape[0], count = columns.shape[1] - PADDING
-        cdef Py_ssize_t nodes = len(arrays["nodes"]) // sizeof(Node)
-        check_range(1, width, WIDEST_SHADOW)
-        self.tree.rows.metric = metric
-        self.tree.columns = Columns(
-            <char*>data_of(columns, columns.dtype.num, 0), count + PADDING, width,
-            CELL_TYPES.index(columns.dtype),
+    cdef f64v column, lead = f64_all(0), zero = f64_all(0)
+    cdef double to_low, to_high, farthest = 0
+    cdef Py_ssize_t j
+    for j in range(width):
+        column = f64_load(x + j * stride)
+        to_low = fold(metric, low[j] - witness[j])
+        to_high = fold(metric, low[width + j] - witness[j])
+        farthest += max(to_low, to_high)
+        lead = lead + f64_min(
+            accumulate(metric, zero - f64_all(to_low), column - f64_all(low[j])),
+            accumulate(metric, zero - f64_all(to_high), column - f64_all(low[width + j])),
         )
-        self.tree.top.nodes = <Node*>data_of(arrays["nodes"], cnp.NPY_UINT8, 1)
-        self.tree.top.shapes = doubles(arrays["boxes"], 2 * nodes * width)
-        self.tree.top.shape_size = 2 * width
-        self.witnesses = doubles(arrays["witnesses"], nodes * width)
-        self.reach.nodes = doubles(arrays["reaches"], nodes)
-        self.reach.keys = doubles(arrays["keys"], count + PADDING)
-        self.classes = int32s(arrays["classes"], count)
-        self.owners = int32s(arrays["owners"], count)
-        self.wrong = <uint8_t*>data_of(arrays["wrong"], cnp.NPY_BOOL, count)
+    # A row's two keys add up to at most 2 gap + 9 farthest, which bounds their rounding and that
+    # of the lead. So a tie is never skipped.
+    return f64_lt(
+        (gaps + f64_all(farthest)) * f64_all(32 * ROUNDING) + f64_all(UNDERFLOW * UNDERFLOW), lead
+    )
 
-    cdef void take(self, Py_ssize_t at, uint64_t lanes, const double* keys) noexcept nogil:
-        cdef Py_ssize_t i
-        cdef uint8_t foreign
-        while lanes:
-            i, lanes = at + lowest_bit(lanes), lanes & (lanes - 1)
-            foreign = self.label != self.classes[i]
-            if keys[i - at] < self.reach.keys[i] or (
-                foreign > self.wrong[i] or foreign == self.wrong[i] and self.row < self.owners[i]
-            ):
-                self.reach.keys[i], self.owners[i], self.wrong[i] = keys[i - at], self.row, foreign
 
-    def offer(self, Rows points not None, rows, labels, Py_ssize_t start, Py_ssize_t stop):
-        """Offers prototypes start:stop, which have these row numbers and labels."""
-        check_range(start, stop, len(points) * (points.width == self.tree.columns.width))
-        cdef const int64_t* row = int64s(rows, stop)
-        cdef const int32_t* label = int32s(labels, stop)
-        cdef Py_ssize_t i
-        with nogil:
-            for i in range(start, stop):
-                self.row, self.label = row[i], label[i]
-                read_row(&points.data, i, self.point)
-                self.descend(0)
+cdef inline Flock filter_flock(
+    Metric metric, const Descent* descent, Py_ssize_t node, Flock flock
+) noexcept nogil:
+    """Those that could take a row of the node. If that is not all, they are copied after them."""
+    cdef Py_ssize_t i, j, at, count = 0, width = descent.tree.columns.width
+    cdef const double* low = shape_of(&descent.tree.top, node)
+    cdef double* witness = NULL
+    cdef uint8_t kept[FLOCK]  # at the first of each vector
+    cdef uint64_t lanes
+    cdef f64v gaps
+    if descent.witnesses and metric != CHEBYSHEV:  # a shadow needs a sum
+        witness = descent.witnesses + node * width
+        if flock.count > 1:
+            choose_witness(metric, width, low, flock, witness)
+    for i from 0 <= i < flock.count by LANES:
+        gaps = keys_to_box(metric, False, width, low, flock.first + i, flock.stride)
+        lanes = f64_le(gaps, f64_all(descent.state.reach.nodes[node])) & first_bits(flock.count - i)
+        if lanes and witness:
+            lanes &= ~in_shadow(metric, width, low, flock.first + i, flock.stride, witness, gaps)
+        kept[i] = lanes
+        count += count_bits(lanes)
+    if count == flock.count == 1 and witness:
+        choose_witness(metric, width, low, flock, witness)
+    if count == flock.count or not count:
+        return Flock(flock.first, flock.stride, count)
+    cdef Flock rest = Flock(flock.first + (width + 2) * flock.stride, count + LANES, count)
+    at = 0
+    for i from 0 <= i < flock.count by LANES:
+        lanes = kept[i]
+        for j in range(width + 2):
+            f64_store(
+                rest.first + j * rest.stride + at,
+                f64_compress(f64_load(flock.first + j * flock.stride + i), lanes),
+            )
+        at += count_bits(lanes)
+    return rest
+
+
+cdef inline bint offer_strip(
+    Metric metric, Cell cell, int vectors, Descent* descent, Flock flock, Py_ssize_t at,
+    Py_ssize_t stop,
+) noexcept nogil:
+    cdef Claims* state = &descent.state
+    cdef const double* rows = flock.first + descent.tree.columns.width * flock.stride
+    cdef const double* labels = rows + flock.stride
+    cdef f64v keys[STRIP_VECTORS]
+    cdef double spilled[STRIP]
+    cdef uint64_t lanes, turned = 0, reached = 0
+    cdef Py_ssize_t i, v
+    for i in range(flock.count):
+        measure_strip(
+            metric, cell, vectors, Point(flock.first + i, flock.stride), &descent.tree.columns, at,
+            keys,
+        )
+        lanes = 0
+        for v in range(vectors):
+            lanes |= f64_le(keys[v], f64_load(state.reach.keys + at + v * LANES)) << (v * LANES)
+        lanes &= first_bits(stop - at)
+        reached |= lanes
+        if lanes and at + vectors * LANES <= descent.stop:
+            for v in range(vectors):
+                turned ^= offer_lanes(
+                    state, at + v * LANES, keys[v], lanes >> (v * LANES), rows[i], labels[i]
+                ) << (v * LANES)
+        elif lanes:  # whole vectors would write to another thread's rows
+            for v in range(vectors):
+                f64_store(spilled + v * LANES, keys[v])
+            for v in range(min(stop - at, vectors * LANES)):
+                offer(
+                    &descent.tree, state, at + v, spilled[v], <int32_t>rows[i], <int32_t>labels[i]
+                )
+    while turned:
+        note_turn(state, at + lowest_bit(turned), state.claims[at + lowest_bit(turned)] < 0)
+        turned &= turned - 1
+    return reached != 0
+
+
+cdef inline bint offer_leaf(
+    Metric metric, Cell cell, Descent* descent, Flock flock, const Node* leaf
+) noexcept nogil:
+    cdef Py_ssize_t at = leaf.start
+    cdef bint reached = False
+    while leaf.stop - at > 2 * LANES:
+        reached |= offer_strip(metric, cell, STRIP_VECTORS, descent, flock, at, leaf.stop)
+        at += STRIP
+    if at < leaf.stop:
+        reached |= offer_strip(metric, cell, 2, descent, flock, at, leaf.stop)
+    return reached
+
+
+cdef bint descend(Descent* descent, Py_ssize_t index, Flock flock) noexcept nogil:
+    """Offers the prototypes to the node's rows. Returns whether they reached any."""
+    cdef const Node* node = &descent.tree.top.nodes[index]
+    cdef Metric metric = descent.tree.rows.metric
+    cdef Cell cell = descent.tree.columns.cell
+    cdef bint reached
+    if metric <= COSINE:
+        flock = filter_flock(EUCLIDEAN, descent, index, flock)
+    else:
+        flock = filter_flock(metric, descent, index, flock)
+    if not flock.count:
+        return False
+    if node.children:
+        reached = descend(descent, node.child, flock)
+        reached |= descend(descent, node.child + 1, flock)
+    elif metric > COSINE:
+        reached = offer_leaf(metric, cell, descent, flock, node)
+    elif cell == F64:
+        reached = offer_leaf(EUCLIDEAN, F64, descent, flock, node)
+    else:
+        reached = offer_leaf(EUCLIDEAN, cell, descent, flock, node)
+    if reached:
+        refit_node(&descent.tree, &descent.state.reach, index)
+    return reached
+
+
+cdef inline Py_ssize_t flock_cells(const TreeData* tree, Py_ssize_t count) noexcept nogil:
+    """Room for so many prototypes, and for the copy that each level may make."""
+    return (tree.depth + 2) * (tree.columns.width + 2) * (min(count, FLOCK) + LANES)
+
+
+cdef void offer_flocks(
+    Descent* descent, Py_ssize_t node, const RowData* points, const int32_t* picks,
+    const int32_t* rows, const int32_t* labels, Py_ssize_t count, double* scratch,
+) noexcept nogil:
+    """Offers the picked points, which have these rows and labels, to the rows under one node."""
+    cdef Py_ssize_t i, start, size, width = points.width
+    cdef Columns columns
+    descent.stop = descent.tree.top.nodes[node].stop
+    for start from 0 <= start < count by FLOCK:
+        size = min(count - start, FLOCK)
+        columns = Columns(<char*>scratch, size + LANES, width, F64)
+        pack_columns(points, picks, start, start + size, &columns, 0)
+        for i in range(size):
+            scratch[width * columns.stride + i] = rows[start + i]
+            scratch[(width + 1) * columns.stride + i] = labels[start + i]
+        descend(descent, node, Flock(scratch, columns.stride, size))

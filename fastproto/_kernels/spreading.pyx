@@ -6,17 +6,24 @@
 cdef void spread_difference(
     const double* row, const double* centre, const RowData* rows, double* out
 ) noexcept nogil:
-    """The Walsh-Hadamard transform of row - centre, across vectors, in power-of-two blocks."""
-    cdef Py_ssize_t j, pair, half, size, start = 0
+    """The Walsh-Hadamard transform of row - centre, in power-of-two blocks."""
+    cdef Py_ssize_t j, pair, half, size, _turn, start = 0
     cdef f64v low, high, scale
     while start < rows.padded:
         size = LANES
         while start + 2 * size <= rows.width:  # the padding has no bytes, so it must stay zero
             size *= 2
-        scale = f64_all(1 / sqrt(size // LANES))
+        scale = f64_all(1 / sqrt(size if size > LANES else 1))
         for j from start <= j < start + size by LANES:
             f64_store(out + j, (f64_load(row + j) - f64_load(centre + j)) * scale)
-        half = LANES
+        for j from start <= j < start + size - LANES by 2 * LANES:  # within the vectors
+            low, high = f64_load(out + j), f64_load(out + j + LANES)
+            for _turn in range(lowest_bit(LANES) + 1):
+                unzip(&low, &high)
+                low, high = low + high, low - high
+            f64_store(out + j, low)
+            f64_store(out + j + LANES, high)
+        half = 2 * LANES
         while half < size:
             for pair from 0 <= pair < size // 2 by LANES:
                 j = start + pair + (pair & -half)

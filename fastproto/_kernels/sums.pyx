@@ -1,4 +1,4 @@
-# Column sums without rounding.
+# Column sums without rounding, and the row nearest their mean.
 
 
 def exact_terms(Rows rows not None, Py_ssize_t start, Py_ssize_t stop):
@@ -33,3 +33,23 @@ def exact_terms(Rows rows not None, Py_ssize_t start, Py_ssize_t stop):
                     level += 1
                 used = max(used, level)
     return np.array(terms[:used, :rows.data.width])
+
+
+def nearest_row(Rows rows not None, point, Py_ssize_t start, Py_ssize_t stop):
+    """The lowest (key, row) from the point to rows start:stop."""
+    check_range(start, stop, rows.data.count)
+    cdef const double* query = doubles(point, rows.data.width)
+    cdef Py_ssize_t row, ahead, nearest = start
+    cdef double best = INFINITY
+    cdef RowVector picked
+    cdef f64v keys
+    with nogil:
+        for row from start <= row < stop by LANES:
+            for ahead in range(row + 2 * LANES, min(row + 3 * LANES, stop)):
+                prefetch_row(&rows.data, ahead)
+            pick_rows(&rows.data, NULL, row, stop, &picked)
+            keys = measure_rows(query, &rows.data, &picked)
+            if f64_lt(keys, f64_all(best)):
+                best = f64_lowest(keys)
+                nearest = row + lowest_bit(f64_eq(keys, f64_all(best)))
+    return best, nearest

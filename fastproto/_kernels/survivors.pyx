@@ -82,7 +82,8 @@ cdef void review_survivors(Walk* walk, Py_ssize_t q) noexcept nogil:
     if query.pending.count >= query.review_at:
         if walk.k:
             keep_within(&query.pending, walk.bounds[q] * walk.tree.codes.scale)
-        if query.pending.count > PENDING + 3 * walk.k:
+        # Without k none will be dropped, and the group's other queries may have the rows in cache.
+        if not walk.k or query.pending.count > PENDING + 3 * walk.k:
             check_pending(walk, q)
         query.review_at = 2 * query.pending.count + BURST
     set_threshold(walk, q)

@@ -243,6 +243,22 @@ cdef class Tree:
         top.count += grown.count - 1
         return [] if branch.whole else list(range(offset + 1, top.count))
 
+    def parts(self, Py_ssize_t most):
+        """(node, first, last) that cover the positions, with at most `most` each if they can."""
+        cdef const Node* nodes = self.data.top.nodes
+        cdef Py_ssize_t node, count = self.data.rows.count
+        cdef list parts = [], waiting = [0]
+        if self.data.bounds != BOXES:
+            most = round_up(max(1, most), 256)
+            return [(0, first, min(count, first + most)) for first in range(0, count, most)]
+        while waiting:
+            node = waiting.pop()
+            if is_leaf(nodes + node, most):
+                parts.append((node, nodes[node].start, nodes[node].stop))
+            else:
+                waiting += [nodes[node].child + 1, nodes[node].child]
+        return parts
+
     def finish(self):
         cdef Node* nodes = self.data.top.nodes
         cdef Py_ssize_t node, child

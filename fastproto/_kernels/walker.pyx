@@ -1,6 +1,10 @@
 # The owner of a Walk's memory, and the loading of a group into it.
 
 
+cdef inline Py_ssize_t largest_group(const TreeData* tree) noexcept nogil:
+    return min(GROUP, (1 << 21) // tree.rows.width)
+
+
 @cython.final
 @cython.no_gc  # or the collector could free `memory` before __dealloc__ reads the queries in it
 cdef class Walker:
@@ -94,5 +98,5 @@ cdef inline void start_query(
     reset_collector(&query.found, walk.k, limit)
     reset_collector(&query.caps, walk.k, INFINITY)
     query.tag, query.counted, query.pending.count, walk.homes[q] = tag, 0, 0, home
-    query.review_at = 2 * walk.k + 2 * BURST
+    query.review_at = 2 * walk.k + 2 * BURST if walk.k else BURST
     take_stock(walk, q)

@@ -51,6 +51,7 @@ static const int32_t COMPRESS_PICKS[16] = {
     _mm_packus_epi16(_mm_loadu_si128((const void *)(p)), _mm_loadu_si128((const void *)((p) + 8))))))
 #define i32_all _mm256_set1_epi32
 #define i32_load(p) _mm256_loadu_si256((const void *)(p))
+#define i32_eq(a, b) ((uint64_t)_mm256_movemask_ps((f32v)_mm256_cmpeq_epi32(a, b)))
 #define i32_shift _mm256_srli_epi32
 #define i32_low_byte(v) _mm256_and_si256(v, i32_all(255))
 #define bytes_max _mm256_max_epu8

@@ -27,6 +27,7 @@ typedef __m512i i32v;
 #define f64_eq(a, b) ((uint64_t)_mm512_cmp_pd_mask(a, b, _CMP_EQ_OQ))
 #define f64_count_lt(n, a, b) _mm512_mask_add_pd(n, f64_lt(a, b), n, f64_all(1))
 #define f64_count_eq_lt(n, a, b, c, d) _mm512_mask_add_pd(n, f64_eq(a, b) & f64_lt(c, d), n, f64_all(1))
+#define f64_select(m, a, b) _mm512_mask_blend_pd((__mmask8)(m), b, a)
 /* Merging into v, not zeroing: Zen 4 and 5 wait for the old destination either way. */
 LANE_OP f64v f64_compress(f64v v, uint64_t m) { return _mm512_mask_compress_pd(v, (__mmask8)m, v); }
 #define f64_evens(a, b) _mm512_permutex2var_pd(a, _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14), b)
@@ -45,6 +46,7 @@ LANE_OP f64v f64_compress(f64v v, uint64_t m) { return _mm512_mask_compress_pd(v
     _mm256_cmpneq_epi16_mask(_mm256_loadu_si256((const void *)(p)), _mm256_setzero_si256())
 #define i32_all _mm512_set1_epi32
 #define i32_load _mm512_loadu_si512
+#define i32_eq(a, b) ((uint64_t)_mm512_cmpeq_epi32_mask(a, b))
 #define i32_shift _mm512_srli_epi32
 #define i32_low_byte(v) _mm512_and_si512(v, i32_all(255))
 #define bytes_max _mm512_max_epu8

@@ -49,6 +49,10 @@ LANE_OP double cell_f16(const void *p, int i) {
 #define LANE_ONES(m) ((f64v)((m) & (__typeof__(m))f64_all(1)))
 #define f64_count_lt(n, a, b) ((n) + LANE_ONES((a) < (b)))
 #define f64_count_eq_lt(n, a, b, c, d) ((n) + LANE_ONES(((a) == (b)) & ((c) < (d))))
+typedef int64_t i64v __attribute__((vector_size(sizeof(f64v))));
+static const union { int64_t bits[4]; i64v lanes; } LANE_BITS = {{1, 2, 4, 8}};
+LANE_OP f64v f64_select(uint64_t m, f64v a, f64v b) {
+    i64v chosen = (LANE_BITS.lanes & (int64_t)m) != 0;
+    return (f64v)((chosen & (i64v)a) | (~chosen & (i64v)b));
+}
 #endif
-
-enum { RANKED_VECTORS = LANES == 8 ? 8 : 6 };

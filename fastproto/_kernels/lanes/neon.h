@@ -50,6 +50,7 @@ LANE_OP void f64_store_u8(void *p, f64v v) {
 #define nonzero_halves(p) (NEON_NONZERO(p) | NEON_NONZERO((p) + 8) << 8)
 #define i32_all vdupq_n_s32
 #define i32_load(p) ((i32v)NEON_BYTES(p))
+#define i32_eq(a, b) ((uint64_t)vaddvq_u32(vceqq_s32(a, b) & (uint32x4_t){1, 2, 4, 8}))
 #define i32_shift(v, n) ((i32v)((uint32x4_t)(v) >> (n)))
 #define i32_low_byte(v) ((v) & 255)
 #define bytes_max(a, b) ((i32v)vmaxq_u8((uint8x16_t)(a), (uint8x16_t)(b)))

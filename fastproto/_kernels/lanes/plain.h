@@ -28,6 +28,7 @@ LANE_OP f64v f64_max(f64v a, f64v b) { return a > b ? a : b; }
 #define f64_eq(a, b) ((uint64_t)((a) == (b)))
 #define f64_count_lt(n, a, b) ((n) + ((a) < (b)))
 #define f64_count_eq_lt(n, a, b, c, d) ((n) + ((a) == (b) && (c) < (d)))
+#define f64_select(m, a, b) ((m) & 1 ? (a) : (b))
 #define f64_compress(v, m) (v)
 #define f64_evens(a, b) (a)
 #define f64_odds(a, b) (b)
@@ -44,6 +45,7 @@ LANE_OP f64v f64_max(f64v a, f64v b) { return a > b ? a : b; }
 #define nonzero_halves(p) 0xffff /* may name too many */
 #define i32_all LANE_SAME
 #define i32_load(p) cell_i32(p, 0)
+#define i32_eq f64_eq
 #define i32_shift(v, n) ((int32_t)((uint32_t)(v) >> (n)))
 #define i32_low_byte(v) ((v) & 255)
 #define BYTE_AT(v, n) ((uint32_t)(v) >> (n) & 255)

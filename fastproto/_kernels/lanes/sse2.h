@@ -45,6 +45,7 @@ LANE_OP f64v f64_compress(f64v v, uint64_t m) { return (f64v){v[~m & 1], v[1]}; 
     _mm_packus_epi16(_mm_loadu_si128((const void *)(p)), _mm_loadu_si128((const void *)((p) + 8))))))
 #define i32_all _mm_set1_epi32
 #define i32_load(p) _mm_loadu_si128((const void *)(p))
+#define i32_eq(a, b) ((uint64_t)_mm_movemask_ps((f32v)_mm_cmpeq_epi32(a, b)))
 #define i32_shift _mm_srli_epi32
 #define i32_low_byte(v) _mm_and_si128(v, i32_all(255))
 #define bytes_max _mm_max_epu8
