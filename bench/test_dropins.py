@@ -1,6 +1,7 @@
 """The drop-ins against the classes that they replace, with the peers on every core."""
 
 import importlib.util
+from functools import partial
 
 import imblearn.under_sampling
 import numpy as np
@@ -167,3 +168,16 @@ def test_scipy_query(race, dataset, name):
     race(
         search(fastproto.scipy.KDTree), {"SciPy": search(scipy.spatial.cKDTree)}, check=np.allclose
     )
+
+
+@pytest.mark.parametrize("output_type", ["ndarray", "set"])
+def test_scipy_pairs(race, output_type):
+    X = np.random.default_rng(0).random((50_000, 3))
+
+    def search(tree):
+        return partial(tree(X).query_pairs, 0.05, output_type=output_type)
+
+    def check(ours, theirs):
+        return set(map(tuple, ours)) == set(map(tuple, theirs))
+
+    race(search(fastproto.scipy.KDTree), {"SciPy": search(scipy.spatial.cKDTree)}, check=check)

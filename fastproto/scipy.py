@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastproto import Index
+from fastproto._pairs import pairs_within
 
 __all__ = ["KDTree", "cKDTree"]
 
@@ -25,6 +26,20 @@ def _real_array(values: ArrayLike, *, copy: bool | None = None) -> np.ndarray:
     if array.dtype.kind == "c":
         raise TypeError("KDTree does not work with complex data")
     return array if array.dtype.kind in "fiub" else array.astype(np.float64)
+
+
+def _are_whole(values: np.ndarray) -> bool:
+    return bool(((values == np.rint(values)) & np.isfinite(values)).all())
+
+
+def _as_set(pairs: np.ndarray, count: int) -> set[tuple[int, int]]:
+    """Many tuples share their integers. They go in while in cache, and Ctrl-C gets a turn."""
+    numbers = np.arange(count).astype(object) if len(pairs) > count else None
+    found: set[tuple[int, int]] = set()
+    for start in range(0, len(pairs), 512):
+        some = pairs[start : start + 512].T
+        found.update(list(zip(*(some if numbers is None else numbers[some]).tolist(), strict=True)))
+    return found
 
 
 class KDTree:
@@ -87,10 +102,11 @@ class KDTree:
 
         A missing neighbour has distance inf and index n. With k=1 the last axis is dropped.
         """
-        listed = not isinstance(k, int | np.integer)
-        ranks = np.asarray(k)
+        listed, ranks = not np.isscalar(k), np.asarray(k)
+        if ranks.dtype.kind == "b" or (ranks.dtype.kind == "f" and _are_whole(ranks)):
+            ranks = ranks.astype(np.int64)
         if ranks.dtype.kind not in "iu" or ranks.ndim > 1 or (listed and ranks.size == 0):
-            raise ValueError("k must be an integer or a sequence of integers")
+            raise ValueError(f"k must be a whole number or a sequence of them, not {k!r:.60}")
         if (ranks.min() if listed else k) < 1:
             raise ValueError(f"k counts from 1, but is {k}")
         deepest = int(ranks.max() if listed else k)
@@ -165,12 +181,9 @@ class KDTree:
         """The pairs (i, j) of points within r of each other, with i < j."""
         if output_type not in ("set", "ndarray"):
             raise ValueError(f"output_type must be 'set' or 'ndarray', not {output_type!r}")
-        pairs = np.empty((0, 2), dtype=np.intp)
-        if (index := self._index(p)) is not None:
-            _, second, indptr = index.query_radius(None, r, sort=False)
-            first = np.repeat(np.arange(self.n), np.diff(indptr))
-            pairs = np.column_stack([first[first < second], second[first < second]])
-        return pairs if output_type == "ndarray" else set(zip(*pairs.T.tolist(), strict=True))
+        index = self._index(p)
+        pairs = np.empty((0, 2), dtype=np.intp) if index is None else pairs_within(index, r)
+        return pairs if output_type == "ndarray" else _as_set(pairs, self.n)
 
     def count_neighbors(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Not supported."""

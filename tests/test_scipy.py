@@ -8,6 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import spatial
 
+import fastproto as fp
+from fastproto._pairs import pairs_within
 from fastproto.scipy import KDTree
 
 X, Q = datasets.split("uniform", 200, 24, 3)
@@ -15,7 +17,7 @@ SHAPES = {"one": Q[0], "rows": Q, "grid": Q.reshape(2, 12, 3), "none": Q[:0]}
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("k", [1, 4, [1], [5, 2], 203])
+@pytest.mark.parametrize("k", [1, 4, [1], [5, 2], 203, 1.0, 2.0, [3.0, 1.0], True])
 @pytest.mark.parametrize("options", [{}, {"p": 1}, {"p": np.inf, "distance_upper_bound": 0.1}])
 def test_query(shape, k, options):
     distances, indices = KDTree(X).query(SHAPES[shape], k, **options)
@@ -43,6 +45,28 @@ def test_searches_between_trees():
     mine, theirs = KDTree(X), spatial.KDTree(X)
     assert mine.query_pairs(0.15) == theirs.query_pairs(0.15)
     assert mine.query_ball_tree(KDTree(Q), 0.2) == theirs.query_ball_tree(spatial.KDTree(Q), 0.2)
+
+
+@pytest.mark.parametrize("kind", datasets.KINDS)
+@pytest.mark.parametrize("width", [2, 30])
+@pytest.mark.parametrize("algorithm", ["kd_tree", "ball_tree", "brute"])
+def test_each_pair_is_found_once(kind, width, algorithm):
+    points = datasets.make(kind, 400, width)
+    for metric in ("euclidean", "manhattan", "chebyshev"):
+        distances = fp.pairwise_distances(points, metric=metric)
+        index = fp.Index(points, algorithm=algorithm, metric=metric, leaf_size=50)
+        for r in (0, np.sort(distances[0])[20], np.inf):
+            found = pairs_within(index, r)
+            expected = np.argwhere(np.triu(distances <= r, 1))
+            assert_array_equal(found[np.lexsort(found.T[::-1])], expected, strict=True)
+
+
+def test_pairs_as_an_array_and_as_a_set():
+    for r in (0, 0.05, 0.5):
+        expected = spatial.KDTree(X).query_pairs(r)
+        assert KDTree(X).query_pairs(r) == expected
+        found = KDTree(X).query_pairs(r, output_type="ndarray")
+        assert sorted(map(tuple, found.tolist())) == sorted(expected)
 
 
 def test_the_upper_bound_is_exclusive_and_the_radius_inclusive():
@@ -86,6 +110,9 @@ def test_what_it_lacks_is_refused_by_name(name, call):
         ("shape", lambda: KDTree(X[0])),
         ("length 3", lambda: KDTree(X).query(Q[:, :2])),
         ("counts from 1", lambda: KDTree(X).query(Q, [0, 1])),
+        ("whole number", lambda: KDTree(X).query(Q, 2.5)),
+        ("whole number", lambda: KDTree(X).query(Q, np.inf)),
+        ("0 or more", lambda: KDTree(X).query_pairs(-1)),
         ("NaN at row 0", lambda: KDTree(X).query(Q * np.nan)),
     ],
 )

@@ -251,3 +251,9 @@ def test_importing_fastproto_loads_no_peer():
 def test_a_missing_extra_is_named(extra):
     code = f"import sys; sys.modules[{extra!r}] = None; import fastproto.{extra}"
     assert f'pip install ".[{extra}]"' in run_python(code).stderr
+
+
+@pytest.mark.parametrize("radius", [-1, np.nan, np.linspace(-0.3, 0.3, len(Q))])
+def test_a_tree_finds_nothing_within_a_negative_radius(radius):
+    fitted = both("NearestNeighbors", algorithm="kd_tree")
+    assert_same(*(one.radius_neighbors(Q, radius, sort_results=True) for one in fitted))

@@ -58,7 +58,14 @@ class Search:
     def query_radius(
         self, X: np.ndarray, r: Any, return_distance: bool, sort_results: bool = False
     ) -> Any:
-        distances, indices, indptr = self.index.query_radius(X, r, sort=sort_results)
+        valid = np.greater_equal(r, 0)
+        if valid.all():
+            distances, indices, indptr = self.index.query_radius(X, r, sort=sort_results)
+        else:  # scikit-learn's trees find nothing within a negative or NaN radius
+            found = self.index.query_radius(X, np.where(valid, r, 0), sort=sort_results)
+            valid, counts = np.broadcast_to(valid, len(X)), np.diff(found.indptr)
+            kept, indptr = np.repeat(valid, counts), np.r_[0, np.cumsum(counts * valid)]
+            distances, indices = found.distances[kept], found.indices[kept]
         if return_distance:
             return ragged(indices, indptr), ragged(distances, indptr)
         return ragged(indices, indptr)
