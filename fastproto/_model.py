@@ -242,7 +242,8 @@ def _with_unknown(names: NDArray, unknown: Any) -> NDArray:
         )
     last = np.array([unknown])
     kinds = {names.dtype.kind, last.dtype.kind}
-    if len(kinds) == 1 or kinds <= set("biuf") or kinds == set("TU"):
+    # Booleans stay booleans: as 0 and 1, they would quietly index rows instead of masking them.
+    if len(kinds) == 1 or kinds <= set("iuf") or kinds == set("TU"):
         answers = np.concatenate([names, last])
         if answers[:-1].tolist() == names.tolist():
             return answers

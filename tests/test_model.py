@@ -124,6 +124,11 @@ def test_labels_survive_saving_and_pickling(tmp_path, labels, unknown, reject):
         assert copy.metadata == {"columns": ["é"], "scale": [0.1]}
 
 
+def test_booleans_stay_booleans_beside_the_unknown_label():
+    answers = two_classes([True, False], reject="diameter").predict([[0], [9], [99]])
+    assert repr(answers.tolist()) == "[True, False, -1]"
+
+
 def test_the_unknown_label_cannot_be_a_real_one():
     for labels in ([-1, 1], ["unknown", "b"]):
         with pytest.raises(ValueError, match="unknown_label"):

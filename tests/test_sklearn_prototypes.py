@@ -84,3 +84,9 @@ def test_the_seed_reaches_the_editor_before_a_condenser():
     fitted = PrototypeClassifier(edit="holdout", random_state=5).fit(X, Y)
     edited = fp.edit(X, Y, method="holdout", random_state=5)
     assert_array_equal(fitted.selection_.indices, fp.condense(X, Y, edit=edited).indices)
+
+
+def test_boolean_labels_can_be_scored_beside_unknown_rows():
+    truth = X[:, 0] > 0.5
+    classifier = PrototypeClassifier(reject="diameter").fit(X, truth)
+    assert classifier.score(np.vstack([X[:3], X[:1] + 99]), truth[:4]) == 0.75

@@ -194,7 +194,12 @@ class PrototypeClassifier(PrototypeChooser, ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """Each row's label, or `unknown_label` where the reject rule turns it away."""
         check_is_fitted(self, "model_")
-        return self.model_.predict(validate_data(self, X, reset=False))
+        labels = self.model_.predict(validate_data(self, X, reset=False))
+        # scikit-learn's metrics take booleans beside a number only as numbers.
+        mark = self.model_.unknown_label
+        if self.classes_.dtype == bool and labels.dtype == object and isinstance(mark, Real):
+            return labels.astype(np.asarray(mark).dtype)
+        return labels
 
     def is_unknown(self, X: Any) -> np.ndarray:
         """A mask of the rows that the reject rule turns away."""
