@@ -17,6 +17,7 @@ from fastproto._memory import Table, check_fit
 from fastproto._parallel import run_ranges
 from fastproto._progress import Crew, Progress
 from fastproto._selection import Fate, Selection, informativeness_of
+from fastproto._shuffle import shuffled
 from fastproto._validation import check_choice, check_crew, check_generator, check_k, check_rows
 from fastproto._voting import Block, count_votes, nearest_in_blocks
 
@@ -56,9 +57,9 @@ class Editing:
 
     def deal(self, rows: RowNumbers, parts: int) -> Hands:
         """Shuffle the rows, and deal each class's round the parts. Other rows get hand `parts`."""
-        shuffled, hands = self.generator.permutation(rows), np.full(len(self.rows), parts, np.uint8)
+        order, hands = shuffled(rows, self.generator), np.full(len(self.rows), parts, np.uint8)
         turns = np.zeros(len(self.spared), np.int32)
-        task = partial(kernels.deal_hands, shuffled, self.codes, turns, parts, hands)
+        task = partial(kernels.deal_hands, order, self.codes, turns, parts, hands)
         run_ranges(task, len(rows), 1, seconds_each=2e-9, grain=2**16)
         return hands
 
@@ -105,14 +106,15 @@ def holdout(editing: Editing) -> None:
 
 
 def multiedit(editing: Editing) -> None:
-    judges, quiet_passes = Judges(editing.rows, editing.k, editing.crew), 0
+    judges, quiet_passes = Judges(editing.rows, editing.codes, editing.k, editing.crew), 0
     while quiet_passes < QUIET_PASSES:
         editing.crew.report("editing until settled", quiet_passes, QUIET_PASSES)
         survivors = editing.survivors()
         hands = editing.deal(survivors, 3)
         if np.count_nonzero(hands == 2) < editing.k:  # the last part is the smallest
             break
-        dropped = editing.drop(editing.losers(survivors, judges.of(survivors, hands)))
+        unsure = judges.unsure(survivors, hands)
+        dropped = editing.drop(editing.losers(unsure, judges.of(unsure, survivors, hands)))
         quiet_passes = 0 if dropped else quiet_passes + 1
     editing.crew.report("editing until settled", QUIET_PASSES, QUIET_PASSES)
 

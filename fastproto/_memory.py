@@ -53,7 +53,7 @@ FOOTPRINTS = {
     "all_knn": EDITING,
     "tomek": EDITING,
     "holdout": EDITING,
-    "multiedit": EDITING._replace(least=110, most=330, scratch=2**25),
+    "multiedit": EDITING._replace(least=140, most=360, scratch=2**25),
     "select": Footprint(20, 300, scratch=2**26),
     "verify": Footprint(20, 100),
 }

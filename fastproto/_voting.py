@@ -14,6 +14,7 @@ from fastproto._search import search_nearest
 
 SMALLEST_BLOCK = 2**20  # neighbours
 WHOLE_UP_TO = 4  # neighbours a query: in one block, more queries share each leaf
+LONGEST_PART = 2**20  # queries that the caller gets at once, as Ctrl-C waits for NumPy
 
 
 class Block(NamedTuple):
@@ -34,7 +35,10 @@ def nearest_in_blocks(
         stop = min(count, start + size)
         some = queries if size >= count else queries.take(np.arange(start, stop))
         found = search_nearest(tree, some, k, crew.within(phase, start, count))
-        yield Block(slice(start, stop), found.values, found.ids)
+        for first in range(0, stop - start, LONGEST_PART):
+            last = min(stop - start, first + LONGEST_PART)
+            part = slice(start + first, start + last)
+            yield Block(part, found.values[first:last], found.ids[first:last])
 
 
 def count_votes(

@@ -143,3 +143,11 @@ def test_multiedit_when_a_rows_neighbours_hold_no_judge(k):
     X, y = datasets.labelled("sorted", 600, 1, noise=0.3)
     y[:200] = np.arange(3, 203)  # a class's first row is always dealt to the first part
     assert_as_defined(X, y, "multiedit", k=k)
+
+
+@pytest.mark.parametrize("method", ["holdout", "multiedit", "wilson", "repeated", "tomek"])
+def test_the_parts_that_neighbours_come_in_change_nothing(method, monkeypatch):
+    X, y = datasets.labelled("uniform", 500, 2)
+    whole = fp.edit(X, y, method=method).indices
+    monkeypatch.setattr("fastproto._voting.LONGEST_PART", 37)
+    assert fp.edit(X, y, method=method).indices.tolist() == whole.tolist()

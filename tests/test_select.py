@@ -148,6 +148,7 @@ def test_only_the_random_state_changes_the_result(width, monkeypatch):
     X, y = datasets.labelled("lattice", 800, width)
     kept = fp.select(X, y, 20, n_jobs=1).indices
     assert not np.array_equal(fp.select(X, y, 20, random_state=1).indices, kept)
+    assert_array_equal(fp.select(X, y, 20, random_state=np.random.default_rng(0)).indices, kept)
     assert_array_equal(fp.select(X.astype(np.uint8), np.array(list("zyx"))[y], 20).indices, kept)
     monkeypatch.setattr(_contest, "PIECE", 2**14)
     for algorithm in ("kd_tree", "ball_tree", "brute"):

@@ -14,8 +14,16 @@ from fastproto._labels import Labels, encode_labels
 from fastproto._memory import VOTER_BYTES, Table, check_fit
 from fastproto._progress import Progress
 from fastproto._selection import Fate, Selection, informativeness_of
+from fastproto._shuffle import shuffled
 from fastproto._standing import Standing
-from fastproto._validation import check_choice, check_crew, check_integer, check_number, check_rows
+from fastproto._validation import (
+    check_choice,
+    check_crew,
+    check_generator,
+    check_integer,
+    check_number,
+    check_rows,
+)
 
 
 @leaving_no_thread()
@@ -26,7 +34,7 @@ def select(
     *,
     min_per_class: int = 1,
     class_weight: str | Mapping | None = None,
-    random_state: int | None = 0,
+    random_state: int | np.random.Generator | None = 0,
     metric: str = "euclidean",
     n_jobs: int | None = None,
     progress: Progress = None,
@@ -43,9 +51,7 @@ def select(
     2
     """
     min_per_class = check_integer("min_per_class", min_per_class, 1)
-    if random_state is not None:
-        random_state = check_integer("random_state", random_state, 0)
-    crew = check_crew(n_jobs, progress)
+    rng, crew = check_generator(random_state), check_crew(n_jobs, progress)
     table = Table.of(X, metric, crew)
     voters = min(table.count, max(2**17, 24 * _check_size(size, table.count)))
     check_fit(table, "select", memory_limit, VOTER_BYTES * voters)
@@ -62,9 +68,9 @@ def select(
         if count >= len(fewest):
             need = f"the {fewest.sum()} rows that min_per_class={min_per_class} needs"
         raise ValueError(f"{asked} is below {need}")
-    count, rng = min(count, len(eligible)), np.random.default_rng(random_state)
+    count = min(count, len(eligible))
     polls = Polls(rows, labels.codes, weights, count, crew.quiet, rng)
-    chosen = choose(polls, rng.permutation(eligible), count, fewest, crew)
+    chosen = choose(polls, shuffled(eligible, rng), count, fewest, crew)
     kept = most_useful_first(polls, chosen, fewest, crew)
 
     fates = standing.fates.copy()

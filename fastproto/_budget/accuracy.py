@@ -11,10 +11,11 @@ from fastproto._labels import encode_labels
 from fastproto._progress import Progress
 from fastproto._search import search_nearest
 from fastproto._selection import Selection, metric_for, selected_rows
+from fastproto._shuffle import shuffled
 from fastproto._validation import (
     check_column_order,
     check_crew,
-    check_integer,
+    check_generator,
     check_label_array,
     check_rows,
     column_names,
@@ -51,7 +52,7 @@ def accuracy_curve(
     y_test: ArrayLike,
     *,
     sizes: ArrayLike | None = None,
-    random_state: int | None = 0,
+    random_state: int | np.random.Generator | None = 0,
     metric: str | None = None,
     n_jobs: int | None = None,
     progress: Progress = None,
@@ -64,8 +65,7 @@ def accuracy_curve(
     >>> accuracy_curve([[0], [1], [9]], list("aab"), [0, 2], [[2], [8]], list("ab")).accuracy
     array([1.])
     """
-    if random_state is not None:
-        random_state = check_integer("random_state", random_state, 0)
+    rng = check_generator(random_state)
     metric, crew = metric_for(selection, metric), check_crew(n_jobs, progress)
     rows = check_rows(X, metric, crew)
     codes, names = encode_labels(y, len(rows))
@@ -89,7 +89,7 @@ def accuracy_curve(
         crew.report(phase, len(ends), len(ends))
         return np.array(scores)
 
-    sample = np.resize(np.random.default_rng(random_state).permutation(len(rows)), len(kept))
+    sample = np.resize(shuffled(np.arange(len(rows)), rng), len(kept))
     ours = accuracies(kept, steps, "testing the selection")
     random = accuracies(sample, steps, "testing a random sample")
     found = search_nearest(best_tree(rows, crew), tests, 1, crew, phase="testing all rows")

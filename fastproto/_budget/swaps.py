@@ -10,6 +10,7 @@ from fastproto._budget.polls import Polls
 from fastproto._contest import Canvass, in_steps
 from fastproto._labels import members_of_classes
 from fastproto._progress import Crew
+from fastproto._shuffle import shuffled
 
 DEPTH = 3  # the prototypes that a voter knows on each side; with 2, accuracy fell half a point
 PASSES = 2  # over a round's candidates; more, or annealing, gained nothing on held-out rows
@@ -69,7 +70,7 @@ def most_useful_first(
     Those first ones are chosen outright: the last to survive shedding were up to 12 points worse.
     """
     ones = np.ones_like(fewest)
-    core = choose(polls, polls.rng.permutation(chosen), len(fewest), ones, crew.quiet)
+    core = choose(polls, shuffled(chosen, polls.rng), len(fewest), ones, crew.quiet)
     rest, shed = chosen[~np.isin(chosen, core)], []
     total = len(rest)
     for floor in (fewest - 1, ones - 1):

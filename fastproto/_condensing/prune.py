@@ -10,6 +10,7 @@ from fastproto._auto import best_tree
 from fastproto._condensing.growth import Problem
 from fastproto._kernels import kernels
 from fastproto._parallel import run_ranges
+from fastproto._shuffle import shuffled
 from fastproto._voting import nearest_in_blocks
 
 
@@ -28,7 +29,7 @@ def prune_prototypes(
         run_ranges(partial(pruning.enrol, part.start, keys, ids), len(ids), 1, seconds_each=2e-8)
     living = np.ones(len(prototypes), bool)
     # The order hardly changes the size. In a sorted one, the same rows could move at every step.
-    order = np.random.default_rng(0).permutation(len(prototypes))
+    order = shuffled(np.arange(len(prototypes)), np.random.default_rng(0))
     for number in count(1):
         order = order[living[order]]
         sweep, report = partial(pruning.sweep, order), crew.reporter(f"pruning, pass {number}")

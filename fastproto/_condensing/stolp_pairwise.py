@@ -14,6 +14,7 @@ from fastproto._kernels import kernels
 from fastproto._labels import members_of_classes
 from fastproto._risk import find_allies, lengths_of, risk_ratio
 from fastproto._search import search_nearest
+from fastproto._shuffle import shuffled
 
 STEP = 64  # prototypes added between two returns to Python
 FIRST_FLOOR = 0.5  # the least risk that is worked out at first: see duels.pyx
@@ -46,7 +47,7 @@ class Tournament:
         self.allies = lengths_of(self.rows, find_allies(self.rows, problem.codes, problem.crew)[0])
         self.duels = kernels.Duels(self.rows, pairs.trees, members, self.allies)
         # Any order gives the same state. In sorted order, each row could take over most others.
-        for row in np.random.default_rng(0).permutation(problem.start).tolist():
+        for row in shuffled(problem.start, np.random.default_rng(0)).tolist():
             self.duels.add(row)
         self.duels.prototypes[:] = problem.start.tolist()
         self._lower_horizons(np.unique(problem.codes[problem.start]).tolist())
