@@ -155,6 +155,13 @@ def test_predict_can_answer_unknown_and_keeps_an_earlier_answer(cli):
     assert read("out.csv") == [["x", "y", "predicted", "predicted_"], ["1e9", "1e9", "old", "?"]]
 
 
+def test_a_refused_reject_rule_writes_nothing(cli):
+    write("in.csv", "x,kind\n1,a\n5,b\n")
+    message = cli.error("condense in.csv --label kind -o kept.csv --model m.npz --reject 0.95")
+    assert "--reject diameter" in message
+    assert not Path("kept.csv").exists() and not Path("m.npz").exists()
+
+
 def test_predict_with_labels_of_mixed_types(cli):
     fp.Model(X, (Y == "NA") + 0, range(60), reject="diameter", unknown_label="?").save("m.npz")
     write("new.csv", as_text([["a", "b"], [1e9, 0.5], X[Y == "NA"][0]]))

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,28 @@ def test_a_column_of_embeddings(cli, kind, output):
     assert prototypes.tolist() == VECTORS[reference.stolp(VECTORS, Y, "cosine")].tolist()
     assert cli(f"verify in.parquet {output} --label kind --metric cosine")["consistent"]
     assert cli(f"predict m.npz {output} -o out.parquet")["accuracy"] == 1
+
+
+def test_wide_rows_are_written_in_order_with_their_added_columns(cli):
+    wide = np.tile(VECTORS, 8)
+    parquet("in.parquet", vector=wide.tolist())
+    np.save("y.npy", Y)
+    cli("edit in.parquet --labels y.npy -o kept.parquet --model m.npz --audit audit.csv")
+    rows = fp.edit(wide, Y).indices
+    expected = {"vector": wide[rows].tolist(), "y": Y[rows].tolist()}
+    assert pq.read_table("kept.parquet").to_pydict() == expected
+    cli("predict m.npz in.parquet -o out.parquet")
+    answers = fp.Model.load("m.npz").predict(wide).tolist()
+    assert pq.read_table("out.parquet")["predicted"].to_pylist() == answers
+
+
+def test_numpy_files_need_no_duckdb(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "duckdb", None)
+    np.savez("in.npz", X=X, y=Y)
+    assert cli.kept("in.npz --model m.npz") == KEPT
+    assert cli("predict m.npz in.npz -o labels.npy")["accuracy"] == 1
+    assert ".[cli]" in cli.error("condense in.npz -o kept.csv --model late.npz")
+    assert not Path("late.npz").exists()
 
 
 @pytest.mark.parametrize("bad", [None, [], [1, 2], [1, 2, None, 4, 5], [1, 2, np.nan, 4, 5]])

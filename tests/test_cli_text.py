@@ -21,10 +21,28 @@ def with_numbers(spell, delimiter=","):
     return as_text([HEADER, *rows], delimiter)
 
 
+def as_r_writes(delimiter, names=range(1, 61), quote='"'):
+    """`write.table`, whose header has no cell above the row names."""
+    rows = [
+        [f"{quote}{cell}{quote}" for cell in (name, *row[:2])] + [*row[2:4], quote + row[4] + quote]
+        for name, row in zip(names, ROWS, strict=True)
+    ]
+    return as_text([[quote + name + quote for name in HEADER], *rows], delimiter)
+
+
+SPACED = as_text([row[1:] for row in [HEADER, *ROWS]], " ")
+
 SPELLINGS = {
     "plain": TEXT,
     "tabs": TEXT.replace(",", "\t"),
     "bars": TEXT.replace(",", "|"),
+    "spaces": SPACED,
+    "spaces and decimal commas": SPACED.replace(".", ","),
+    "aligned columns": as_text([[f"{cell:>9}" for cell in row[1:]] for row in [HEADER, *ROWS]], ""),
+    "r table": as_r_writes(" "),
+    "r table with commas and names": as_r_writes(",", [f"row {at}" for at in range(60)]),
+    "r table with tabs and no quotes": as_r_writes("\t", range(3, 123, 2), quote=""),
+    "underscores in text": TEXT.replace("Town ", "Town_1_"),
     "semicolons": TEXT.replace(",", ";"),
     "decimal commas": GERMAN,
     "tabs and decimal commas": GERMAN.replace(";", "\t"),
@@ -53,6 +71,7 @@ SPELLINGS = {
     "all quoted": as_text([[f'"{cell}"' for cell in row] for row in [HEADER, *ROWS]], ", "),
     "capitals": HEAD.upper() + BODY,
     "trailing separator": TEXT.replace("\n", ",\n"),
+    "trailing separator far down": TEXT.replace("\n", "\n" * 5).rstrip() + ",\n",
     "trailing separator in the body": HEAD + BODY.replace("\n", ",\n"),
     "line break in a cell": changed(40, "name", '"Upper\r\n""Town"", West"'),
     "hash at the start": changed(3, "name", "#1"),
@@ -72,7 +91,9 @@ def test_every_spelling_gives_the_clean_result(cli, spelling):
     assert model.prototypes.tolist() == X[KEPT].tolist()
     assert model.labels.tolist() == Y[KEPT].tolist()
     assert cli("verify t.csv kept.csv --label kind")["kept"] == len(KEPT)
-    assert cli("predict m.npz in.csv -o labels.npy")["accuracy"] == 1
+    assert cli("predict m.npz in.csv -o out.csv")["accuracy"] == 1
+    assert cli("predict m.npz out.csv -o labels.npy")["accuracy"] == 1
+    assert cli("condense out.csv --label predicted")["kept"] == len(KEPT)
 
 
 @pytest.mark.parametrize(
@@ -101,7 +122,9 @@ def test_a_bad_byte_far_down_is_found(cli):
     assert "--encoding" in cli.error("condense in.csv --label kind")
 
 
-@pytest.mark.parametrize("cell", ["", " ", "abc", "NA", "nan", "inf", "1e999", "#DIV/0!", '"1,5"'])
+@pytest.mark.parametrize(
+    "cell", ["", " ", "abc", "NA", "nan", "inf", "1e999", "1_0", "#DIV/0!", '"1,5"']
+)
 def test_one_bad_cell_is_an_error_or_a_counted_drop(cli, cell):
     write("in.csv", "Title\n\n" + changed(7, "y", cell))
     assert "in.csv, line 11 (row 7), column 'y'" in cli.error("condense in.csv --label kind")
@@ -112,14 +135,19 @@ def test_one_bad_cell_is_an_error_or_a_counted_drop(cli, cell):
     assert cli("verify in.csv rows.npy --label kind --drop-incomplete")["consistent"]
 
 
-def test_a_bad_cell_beyond_any_sample_is_found(cli):
-    write("in.csv", HEAD + BODY * 500 + "Town,00001,1.5,oops,north\n")
-    assert "line 30002 (row 30000), column 'y': 'oops'" in cli.error("condense in.csv --label kind")
+@pytest.mark.parametrize("cell", ["oops", "1_0"])
+def test_a_bad_cell_beyond_any_sample_is_found(cli, cell):
+    write("in.csv", HEAD + BODY * 500 + f"Town_A,00001,1.5,{cell},north\n")
+    message = cli.error("condense in.csv --label kind")
+    assert f"line 30002 (row 30000), column 'y': {cell!r}" in message
 
 
 FAULTS = {
     "line 9 (row 7), column 'kind': the label is missing": changed(7, "kind", " "),
     "line 9 has 6 cells": changed(7, "name", "Upper, West"),
+    "line 62 has 3 cells, but the header has 4. Between spaces": SPACED + "00001 2.5 north\n",
+    "give that column a header too": "x,kind\nVienna,1,a\nGraz,5,b\n",
+    "'[1_0, 2]' is not a list": 'v,kind\n"[3, 4]",a\n"[5, 6]",b\n"[1_0, 2]",b\n',
     "line 9: a quote is not closed": changed(7, "name", '"Upper'),
     "line 61: a quote is not closed": changed(59, "kind", '"north'),
     "line 62 (row 60)": TEXT + "Town,00001,1.5",
@@ -198,6 +226,32 @@ def test_the_input_may_change_during_the_run(cli, monkeypatch):
     monkeypatch.setattr(fp, "condense", lambda *a, **o: write("t.csv", "") and condense(*a, **o))
     cli("condense t.csv --label kind -o kept.csv")
     assert read("kept.csv") == [HEADER, *(ROWS[row] for row in KEPT)]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\n\n"])
+def test_predictions_are_added_to_the_lines_as_written(cli, line_end):
+    labels = ['50% "a", %b', "=1+1", "two\nlines"]
+    fp.Model([[0], [10], [20]], labels, [0, 1, 2]).save("m.npz")
+    write("new.csv", line_end.join(["x,note", '1.50,"%s, 5%"', "oops,a", "9,", "21,é"]))
+    cli("predict m.npz new.csv --drop-incomplete -o out.csv")
+    assert Path("out.csv").read_bytes().decode() == (
+        'x,note,predicted\n1.50,"%s, 5%","50% ""a"", %b"\n9,,\'=1+1\n21,é,"two\nlines"\n'
+    )
+
+
+def test_predict_reads_true_labels_as_written(cli):
+    write("in.csv", "1.5,01\n7.5,1\n")
+    cli("condense in.csv --no-header --label column2 --model m.npz")
+    assert cli("predict m.npz in.csv --no-header -o out.csv")["accuracy"] == 1
+
+
+def test_spaces_do_not_split_a_single_column(cli):
+    write("labels.csv", as_text([["the kind"], *([f"class {label}"] for label in Y)]))
+    facts = cli("condense t.csv --labels labels.csv")
+    assert [one["label"] for one in facts["classes"]] == [f"class {one}" for one in np.unique(Y)]
+    fp.Model([[1], [1200]], ["a", "b"], [0, 1]).save("m.npz")
+    write("new.csv", "the size\n1 234\n2 500\n")
+    assert cli("predict m.npz new.csv -o out.csv")["classes"][1] == {"label": "b", "rows": 2}
 
 
 def test_no_rows_to_write(cli):

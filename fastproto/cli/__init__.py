@@ -5,6 +5,8 @@
 `Dataset`, calls the library, and passes the result to `writing`, `summary` and `report`.
 """
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -17,6 +19,7 @@ INTERRUPTED = 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
+    atexit.register(gc.freeze)  # Python's last collection would take a tenth of a second
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -32,16 +32,16 @@ def connected(address: str) -> Iterator[None]:
 class ClusterTable(ParquetTable):
     """Labels and kept rows are scanned from the files on this machine, and nothing is loaded."""
 
+    can_store = False
+
     def load(self, query: str) -> None:
         numbered = f"SELECT *, row_number() OVER () - 1 AS rowid FROM ({query})"
         self.workspace.rows(f"CREATE VIEW {self.name} AS {numbered}")
-        self._lengths = {
-            file: self.workspace.rows(f"SELECT count(*) FROM read_parquet({exact_path(file)})")[0][
-                0
-            ]
-            for file in self.files
-        }
+        self._lengths = {file: self._count_rows(file) for file in self.files}
         self.length = sum(self._lengths.values())
+
+    def _count_rows(self, file: Path) -> int:
+        return self.workspace.rows(f"SELECT count(*) FROM read_parquet({exact_path(file)})")[0][0]
 
     def measure(self, columns: Sequence[Column]) -> Any:
         width, dtype = sum(column.width for column in columns), matrix_type(columns)

@@ -3,21 +3,29 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastproto._extras import needs
 from fastproto.cli.arrays import ArrayFile, labels_of, load_vector
 from fastproto.cli.batches import batches, each_batch, is_local
-from fastproto.cli.delimited import DelimitedTable, TextOptions
-from fastproto.cli.lines import LineTable
 from fastproto.cli.paths import ARRAYS, PARQUET, has_format
 from fastproto.cli.scaling import Scaling, dominant_column, looks_like_id
-from fastproto.cli.source import Column, Kind, Labels, Rows, Source, fold, listing, meaning
-from fastproto.cli.tables import ParquetTable
+from fastproto.cli.source import (
+    Column,
+    Kind,
+    Labels,
+    Rows,
+    Source,
+    TextOptions,
+    fold,
+    listing,
+    meaning,
+)
 from fastproto.cli.workspace import Workspace
 
 _FOREIGN = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".feather", ".zip", ".bz2", ".xz", ".zst")
@@ -28,7 +36,6 @@ _TOTALS = ("total", "totals", "grand total")
 class Reading(TextOptions):
     """The options that say how to read the input."""
 
-    label: str | None = None
     labels: Path | None = None
     features: Sequence[str] = ()
     ignore: Sequence[str] = ()
@@ -95,25 +102,24 @@ class LabelledDataset(Dataset):
 
 
 def open_source(
-    path: Path,
-    workspace: Workspace,
-    text: TextOptions,
-    expected: str | None,
-    copies_few: bool = False,
+    path: Path, workspace: Workspace, text: TextOptions, by_line: bool = True
 ) -> Source:
+    """`by_line` holds a text file's lines in memory, which is quick unless cells are wanted."""
     workspace.announce(f"reading {path.name}")
-    source: Source
-    if path.is_dir() or has_format(path, PARQUET):
-        source = ParquetTable(path, workspace)
-    elif not path.is_file():
+    is_parquet = path.is_dir() or has_format(path, PARQUET)
+    if not (is_parquet or path.is_file()):
         raise ValueError(f"{path} is a pipe or a device. Save its contents to a file first.")
-    elif has_format(path, ARRAYS):
-        source = ArrayFile(path, workspace)
-    elif has_format(path, _FOREIGN):
+    if not is_parquet and has_format(path, _FOREIGN):
         raise ValueError(f"{path}: {path.suffix} files are not read. Save it as CSV or Parquet.")
-    else:
-        source = (LineTable if copies_few else DelimitedTable)(path, workspace, text, expected)
-    return _check_has_rows(source)
+    if not is_parquet and has_format(path, ARRAYS):
+        return _check_has_rows(ArrayFile(path, workspace))
+    with needs("cli"):  # only now, as NumPy files need not wait for DuckDB
+        from fastproto.cli.delimited import DelimitedTable
+        from fastproto.cli.lines import LineTable
+        from fastproto.cli.tables import ParquetTable
+    if is_parquet:
+        return _check_has_rows(ParquetTable(path, workspace))
+    return _check_has_rows((LineTable if by_line else DelimitedTable)(path, workspace, text))
 
 
 def _check_has_rows(source: Source) -> Source:
@@ -123,7 +129,7 @@ def _check_has_rows(source: Source) -> Source:
 
 
 def load_dataset(
-    path: Path, workspace: Workspace, reading: Reading, copies_few: bool
+    path: Path, workspace: Workspace, reading: Reading, by_line: bool
 ) -> LabelledDataset:
     if not (reading.label or reading.labels or has_format(path, [".npz"])):
         raise ValueError("Name the column of labels with --label, or their file with --labels.")
@@ -132,8 +138,8 @@ def load_dataset(
 
         source = _check_has_rows(ClusterTable(path, workspace))
     else:
-        expected = None if reading.labels else reading.label
-        source = open_source(path, workspace, reading, expected, copies_few)
+        text = replace(reading, label=None) if reading.labels else reading
+        source = open_source(path, workspace, text, by_line)
     data = label_and_measure(source, reading)
     if len(data.labels.classes) < 2:
         raise ValueError(f"{path} has only one class, {data.labels.names[0]!r}; two are needed.")
@@ -168,7 +174,8 @@ def _read_labels(source: Source, reading: Reading) -> tuple[Labels, str, Column 
     else:
         holder = source
         if reading.labels:
-            holder = open_source(reading.labels, source.workspace, reading, reading.label)
+            text = replace(reading, is_data=False)
+            holder = open_source(reading.labels, source.workspace, text, by_line=False)
         only = holder.columns[0] if len(holder.columns) == 1 else holder.default_label()
         column = holder.find(reading.label) if reading.label else only
         if column is None:

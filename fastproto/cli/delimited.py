@@ -1,7 +1,6 @@
 """CSV and TSV files, held as the text that was written.
 
-The standard library's reader finds the header, and DuckDB's reads the body. DuckDB's own sniffer
-is not used: it takes a padded title for the header, and a line of spaces for a one-column file.
+The standard library's reader finds the header (`layout`), and DuckDB's reads the body.
 """
 
 import codecs
@@ -12,78 +11,29 @@ import re
 import shutil
 import zlib
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from statistics import median_high
 from typing import Any, TextIO
 
 import duckdb
 from numpy.typing import NDArray
 
 from fastproto.cli import notation
+from fastproto.cli.layout import count_filled, find_layout
 from fastproto.cli.paths import has_format
-from fastproto.cli.source import Column, Kind, fold
+from fastproto.cli.source import Column, Kind, TextOptions
 from fastproto.cli.tables import Table, exact_path
 from fastproto.cli.workspace import Workspace, literal
 
-# A tie goes to the earlier one: in 1,5;2,5 the commas are decimal.
-_DELIMITERS = "\t;,|"
 _MARKS: dict[str | None, str] = {"point": ".", "comma": ","}
 _HEAD_LINES = 200
 _LONGEST_LINE = 2_000_000  # DuckDB's limit
 
 
-@dataclass(frozen=True)
-class TextOptions:
-    encoding: str | None = None
-    decimal: str | None = None
-    no_header: bool = False
-
-
-@dataclass(frozen=True)
-class _Layout:
-    delimiter: str
-    header: list[str]
-    skip: int
-    first_rows: list[list[str]]
-    score: tuple[bool, bool, int]
-
-
-def _filled(record: Sequence[str]) -> int:
-    return sum(map(bool, map(str.strip, record)))
-
-
-def _layout(lines: Sequence[str], delimiter: str, name: str | None, no_header: bool) -> _Layout:
-    """Where the table starts if `delimiter` separates its cells, and how well that fits."""
-    records = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
-    counts = {at: count for at, count in enumerate(map(_filled, records)) if count} or {0: 0}
-    used = {at: records[at] for at in counts}
-    width, filled = median_high(map(len, used.values())), median_high(counts.values())
-    full = [at for at, cells in used.items() if len(cells) >= filled < 2 * counts[at]]
-    first = min(full or used)
-
-    def merit(at: int) -> tuple[bool, bool]:
-        named = name is not None and fold(name) in map(fold, used[at])
-        # Further down, the name among numbers is a cell that happens to read the same.
-        return named and (at <= first or not any(map(notation.is_number, used[at]))), at in full
-
-    at = first if all(merit(first)) else max(used, key=merit)
-    even = sum(len(record) == width for record in used.values()) if width > 1 else 0
-    header, skip = used[at], at + 1
-    if no_header and not merit(at)[0]:
-        header, skip = [""] * max(map(len, used.values())), 0
-    first_rows = [record for at, record in used.items() if at >= skip]
-    return _Layout(delimiter, header, skip, first_rows, (*merit(at), even))
-
-
 class DelimitedTable(Table):
-    def __init__(
-        self, path: Path, workspace: Workspace, options: TextOptions, expected: str | None
-    ) -> None:
-        """`expected` is a column's name, which tells the header from the lines above it."""
+    def __init__(self, path: Path, workspace: Workspace, options: TextOptions) -> None:
         super().__init__(path, workspace)
-        self._expected = expected
+        self._label = options.label
         csv.field_size_limit(_LONGEST_LINE)
         self._file = self._unpacked() if has_format(path, [".gz"]) else path
         with self._file.open("rb") as file:
@@ -94,7 +44,7 @@ class DelimitedTable(Table):
         )
         self.needs_bom = codecs.lookup(self._encoding).name != "utf-8"
         try:
-            self._read(options, expected)
+            self._read(options)
         except UnicodeError:
             raise ValueError(
                 f"{path} is not {self._encoding} text. Name its encoding with --encoding; "
@@ -115,19 +65,20 @@ class DelimitedTable(Table):
     def _open(self) -> TextIO:
         return self._file.open(encoding=self._encoding, newline="")
 
-    def _read(self, options: TextOptions, expected: str | None) -> None:
+    def _read(self, options: TextOptions) -> None:
+        expected = options.feature or options.label
         with self._open() as file:
             lines = list(islice(iter(lambda: file.readline(_LONGEST_LINE), ""), _HEAD_LINES))
         if not any(map(str.strip, lines)):
             raise ValueError(f"{self.path} is empty.")
         try:
-            layouts = [_layout(lines, mark, expected, options.no_header) for mark in _DELIMITERS]
+            self._layout = find_layout(lines, expected, options.no_header, options.is_data)
         except csv.Error as error:
             raise ValueError(f"{self.path} cannot be read as a table: {error}.") from None
-        self._layout = max(layouts, key=lambda layout: layout.score)
         header = self._layout.header
-        self.delimiter = self._layout.delimiter if len(header) > 1 else ","
-        self.has_header = bool(_filled(header))
+        # Between spaces, an empty cell would vanish.
+        self.delimiter = self._layout.delimiter.replace(" ", "\t") if len(header) > 1 else ","
+        self.has_header = bool(count_filled(header))
         self.columns = [Column(name, at) for at, name in enumerate(header)]
         if self._header_is_data(expected):
             wanted = f" such as {expected!r}" if expected else ""
@@ -157,11 +108,17 @@ class DelimitedTable(Table):
             self.load(self._scan(self._file, self._layout.skip))
         except duckdb.InvalidInputException:
             return False
-        # The two readers must agree on where the body starts, and on its quotes.
+        return self._starts_as_expected()
+
+    def _starts_as_expected(self, numbers: Set[Column] = frozenset()) -> bool:
+        """The two readers must agree on where the body starts, and on its quotes."""
+
+        def texts(row: Sequence[str | None]) -> list[str]:
+            return [(cell or "").strip() for at, cell in enumerate(row) if at not in positions]
+
+        positions = {column.position for column in numbers}
         loaded = self.workspace.rows(f"SELECT * FROM {self.name} LIMIT 20")
-        return [[(cell or "").strip() for cell in row] for row in loaded] == [
-            [cell.strip() for cell in row] for row in self._layout.first_rows[:20]
-        ]
+        return list(map(texts, loaded)) == list(map(texts, self._layout.first_rows[:20]))
 
     def _scan(
         self, file: Path, skip: int, numbers: Set[Column] = frozenset(), mark: str = "."
@@ -199,14 +156,25 @@ class DelimitedTable(Table):
             writer = csv.writer(file, delimiter=self._layout.delimiter)
             for line, record in self._records():
                 if len(record) != width:
-                    if _filled(record[width:]):
-                        raise ValueError(
-                            f"{self.path}, line {line} has {len(record)} cells, but the header has "
-                            f"{width}. A cell that holds {self._layout.delimiter!r} needs quotes."
-                        )
+                    self._check_length(line, record)
                     record = (record + [""] * width)[:width]
                 writer.writerow(record)
         return copy
+
+    def _check_length(self, line: int, record: Sequence[str]) -> None:
+        width, delimiter = len(self.columns), self._layout.delimiter
+        if count_filled(record[width:]):
+            advice = f"A cell that holds {delimiter!r} needs quotes."
+            if {len(row) for row in self._layout.first_rows} == {width + 1}:
+                advice += "\nIf each row starts with its name, give that column a header too."
+        elif delimiter == " " and len(record) < width:
+            advice = 'Between spaces, a missing cell must be written as NA or "".'
+        else:
+            return
+        raise ValueError(
+            f"{self.path}, line {line} has {len(record)} cells, but the header has {width}. "
+            + advice
+        )
 
     def _classify(self, decimal: str | None) -> None:
         sample = self.workspace.rows(f"SELECT * FROM {self.pick(self.sample_rows(), self.columns)}")
@@ -248,7 +216,7 @@ class DelimitedTable(Table):
         typed = {}
         for column, (whole, would_change) in zip(columns, findings, strict=True):
             if column.kind is Kind.VECTOR:
-                typed[column] = f"{column.key}::DOUBLE[]"
+                typed[column] = notation.to_vector(column.key, "DOUBLE")
             elif whole:
                 typed[column] = f"{column.key}::BIGINT"
             elif not would_change and column.kind is not Kind.COUNTER:

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 import fastproto as fp
+from fastproto._extras import needs
 from fastproto._memory import Table, spell_bytes
 from fastproto._progress import Crew
 from fastproto.cli import models, summary, writing
 from fastproto.cli.audit import Audit, conflicts_among
 from fastproto.cli.dataset import LabelledDataset, Reading, load_dataset
 from fastproto.cli.matching import find_kept_rows
-from fastproto.cli.paths import PARQUET, check_outputs, has_format
+from fastproto.cli.paths import PARQUET, TABLES, check_outputs, has_format
 from fastproto.cli.workspace import Workspace, open_workspace
 
 Options = dict[str, Any]
@@ -79,8 +80,12 @@ def _check(command: str, options: Options) -> None:
         _check_for_cluster(command, options)
     if command == "condense":
         _check_method(options)
+    # A missing library should not cost a long run.
     if "plot" in options or "report" in options:
-        import fastproto.plot  # noqa: F401  (a missing Matplotlib should not cost a long run)
+        import_module("fastproto.plot")
+    if options.keys() & {"audit", "report"} or has_format(options.get("output", Path()), TABLES):
+        with needs("cli"):
+            import_module("duckdb")
 
 
 def _check_method(options: Options) -> None:
@@ -124,8 +129,9 @@ def _passed_on(options: Options) -> Options:
 def _load(
     command: str, options: Options, reading: Reading, workspace: Workspace
 ) -> LabelledDataset:
-    copies_few = command != "edit" and "memory_limit" not in options
-    data = load_dataset(options["data"], workspace, reading, copies_few)
+    many_cells = command == "edit" and has_format(options.get("output", Path()), PARQUET)
+    by_line = not (many_cells or "memory_limit" in options)
+    data = load_dataset(options["data"], workspace, reading, by_line)
     data.source.check_copy(options.get("output"))
     return data
 
@@ -139,11 +145,12 @@ def _reduce(
     if "memory_limit" in options and options.keys() & {"audit", "report", "reject"}:
         _check_fits_whole(data, options)
     selection = _call(command, data, options)
+    # The model comes first, as a reject rule can still be refused.
+    if "model" in options:
+        models.save_model(data, selection, options)
     workspace.announce("writing")
     if "output" in options:
         writing.write_rows(options["output"], data, selection.indices)
-    if "model" in options:
-        models.save_model(data, selection, options)
     facts = summary.of_selection(command, data, selection)
     if "audit" in options or "report" in options:
         audit = Audit.of(data, selection, options.get("n_jobs"))
@@ -161,9 +168,8 @@ def _reduce(
 
 
 def _check_fits_whole(data: LabelledDataset, options: Options) -> None:
-    needed = Table.of(data.X, options["metric"], Crew()).most_bytes(
-        "stolp"
-    )  # its trees and its risk
+    table = Table.of(data.X, options["metric"], Crew())
+    needed = table.most_bytes("stolp")  # its trees and its risk
     if needed > options["memory_limit"]:
         raise MemoryError(
             f"--audit, --report and --reject cannot stream, and need up to {spell_bytes(needed)} "

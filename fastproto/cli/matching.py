@@ -1,5 +1,6 @@
 """Finding the rows of a kept file in the data, whatever format or program wrote it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ def find_kept_rows(path: Path, data: LabelledDataset, reading: Reading) -> Rows:
     """The rows of the dataset that `path` holds, or whose numbers it holds."""
     if has_format(path, [".npy"]):
         return _from_numbers(path, data)
-    kept = open_source(path, data.source.workspace, reading, data.label_name)
+    kept = open_source(path, data.source.workspace, replace(reading, label=data.label_name), False)
     features = [kept.find(column.name) for column in data.features]
     X, _ = complete_rows(kept, features, drop=False)
     if X.shape[1] != data.X.shape[1]:

@@ -1,6 +1,6 @@
 """Saving a model with its columns and scaling, and predicting with one."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from fastproto.cli.dataset import (
     named_columns,
     open_source,
 )
-from fastproto.cli.paths import has_format
+from fastproto.cli.paths import PARQUET, has_format
 from fastproto.cli.scaling import Scaling
 from fastproto.cli.source import Column, Kind, Labels, Source
 from fastproto.cli.workspace import Workspace
@@ -48,6 +48,11 @@ def _unknown_label(data: LabelledDataset, options: dict[str, Any]) -> str | int 
 
 
 def save_model(data: LabelledDataset, selection: fp.Selection, options: dict[str, Any]) -> None:
+    if isinstance(options.get("reject"), float) and len(selection) == len(data.rows):
+        raise ValueError(
+            f"--reject {options['reject']} learns from the rows that are not kept, and all were "
+            "kept.\nNothing was written. Use --reject diameter, or keep fewer rows."
+        )
     recipe = {
         "label": data.label_name,
         "features": [column.name for column in data.features],
@@ -76,8 +81,10 @@ def save_model(data: LabelledDataset, selection: fp.Selection, options: dict[str
 def predict(options: dict[str, Any], reading: Reading, workspace: Workspace) -> summary.Facts:
     model = fp.Model.load(options["saved"], n_jobs=options.get("n_jobs"))
     recipe = model.metadata.get(_KEY, {})
-    expected = recipe["features"][0] if recipe and not recipe["unnamed_columns"] else None
-    source = open_source(options["data"], workspace, reading, expected)
+    feature = recipe["features"][0] if recipe and not recipe["unnamed_columns"] else None
+    text = replace(reading, label=recipe["label"], feature=feature) if feature else reading
+    by_line = not has_format(options["output"], PARQUET)
+    source = open_source(options["data"], workspace, text, by_line)
     source.check_copy(options["output"])
     features, truth = _columns(source, reading, recipe)
     width, needed = sum(column.width for column in features), model.prototypes.shape[1]
@@ -90,12 +97,13 @@ def predict(options: dict[str, Any], reading: Reading, workspace: Workspace) -> 
     data.scale(Scaling(**recipe["scaling"]) if recipe.get("scaling") else None)
     with data.locating_faults():
         answers = model.predict(data.X, progress=workspace.progress)
-    unknown = None if model.reject is None else int(np.sum(answers == model.unknown_label))
-    known = model.labels
+    rejected = answers[:0] if model.reject is None else answers[answers == model.unknown_label]
+    unknown = None if model.reject is None else len(rejected)
+    # All the model's labels, so that the file's "a" is never taken for a spelling of "A".
+    known = np.append(model.labels.astype(answers.dtype), rejected[:1])
     if answers.dtype.kind not in "biufU":  # a model from Python can mix numbers and text
         answers, known = (np.array(one.tolist(), object).astype(str) for one in (answers, known))
-    # With all the model's labels, so that the file's "a" is never taken for a spelling of "A".
-    classes = np.union1d(known, np.unique(answers))
+    classes = np.unique(known)
     codes = np.searchsorted(classes, answers)
     if has_format(options["output"], [".npy"]):
         write_array(options["output"], answers)

@@ -16,7 +16,6 @@ from matplotlib.figure import Figure
 import fastproto as fp
 from fastproto import plot
 from fastproto._files import atomic_write
-from fastproto._selection import FATE_NAMES
 from fastproto.cli import summary
 from fastproto.cli.audit import Audit
 from fastproto.cli.dataset import LabelledDataset
@@ -167,7 +166,7 @@ def _suspects(audit: Audit) -> str:
             "conflict" if np.isinf(audit.risk[row]) else f"{audit.risk[row]:,.2f}",
             badges[codes[row]],
             badges[codes[audit.enemy[row]]],
-            FATE_NAMES[audit.selection._fates[row]],
+            audit.selection.fate[row],
             *(escape(cell or "") for cell in own),
         ]
         for row, *own in cells

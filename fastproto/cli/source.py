@@ -1,17 +1,22 @@
 """What every kind of input file offers: named columns, as numbers, as labels or as they were."""
 
+import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastproto.cli.workspace import Workspace
+
+if TYPE_CHECKING:
+    from fastproto.cli.lines import Lines
 
 Rows = NDArray[np.int64]
 
@@ -28,6 +33,18 @@ class Kind(StrEnum):
     EMPTY = "empty"
     OTHER = "not numbers"
     BESIDE = "not in the matrix"
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    """How to read a text file. The name of a column tells the header from the lines above it."""
+
+    encoding: str | None = None
+    decimal: str | None = None
+    no_header: bool = False
+    label: str | None = None
+    feature: str | None = None  # to go by where the label may be absent
+    is_data: bool = True  # False for a file of labels
 
 
 @dataclass(eq=False)
@@ -118,6 +135,10 @@ class Source(ABC):
     def pick(self, rows: Rows, columns: Sequence[Column], **beside: NDArray[Any]) -> str:
         """An SQL table of these rows, in this order: the columns by their keys, then `beside`."""
 
+    def lines(self, delimiter: str) -> "Lines | None":
+        """The rows as lines of text with this separator, if they are at hand."""
+        return None
+
     def typed(self, columns: Sequence[Column], picked: str) -> dict[Column, str]:
         """SQL that makes numbers of those of these columns that are numbers written as text."""
         return {}
@@ -159,11 +180,15 @@ def fold(name: str) -> str:
 
 def meaning(label: str) -> str | float:
     """What is left of a label without its spelling."""
-    try:
-        return float(label)
-    except ValueError:
-        word = fold(label).rstrip(".")
-        return {"true": 1.0, "false": 0.0}.get(word, word)
+    if "_" not in label:  # which Python allows between digits
+        with suppress(ValueError):
+            return float(label)
+    word = fold(label).rstrip(".")
+    return {"true": 1.0, "false": 0.0}.get(word, word)
+
+
+def natural_order(text: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text)
 
 
 def listing(items: Sequence[str], most: int = 10) -> str:

@@ -10,8 +10,7 @@ import numpy as np
 import fastproto as fp
 from fastproto._selection import FATE_NAMES
 from fastproto.cli.dataset import Dataset, LabelledDataset
-from fastproto.cli.source import Kind, Labels, Rows, listing
-from fastproto.cli.tables import natural_order
+from fastproto.cli.source import Kind, Labels, Rows, listing, natural_order
 
 Facts = dict[str, Any]
 

@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +11,18 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
-from fastproto._parallel import run_each
 from fastproto.cli import notation
 from fastproto.cli.batches import batches
 from fastproto.cli.paths import PARQUET, has_format
-from fastproto.cli.source import Column, Kind, Labels, Rows, Source
+from fastproto.cli.source import Column, Kind, Labels, Rows, Source, natural_order
 from fastproto.cli.workspace import Workspace, first_line, literal
 
 _INTEGER = r"U?(TINY|SMALL|BIG)INT|U?INTEGER"
 _NUMBER = rf"{_INTEGER}|U?HUGEINT|FLOAT|DOUBLE|DECIMAL\(.*\)"
 _FITS_FLOAT32 = r"(FLOAT|U?(TINY|SMALL)INT)(\[\d*\])?"
 _PANDAS_INDEX = r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|__null_dask_index__"
+_CACHED_CELLS = 1 << 16
+_WIDE = 32  # numbers a row
 
 
 def exact_path(path: Path) -> str:
@@ -33,8 +35,19 @@ def matrix_type(columns: Sequence[Column]) -> type[np.floating[Any]]:
     return np.float32 if narrow else np.float64
 
 
+def _place(columns: dict[int, NDArray[Any]], X: NDArray[Any]) -> None:
+    """Copy columns into X, in blocks of rows that stay in the cache."""
+    step = max(512, _CACHED_CELLS // X.shape[1])
+    for start in range(0, len(X), step):
+        block = X[start : start + step]
+        for at, cells in columns.items():
+            block[:, at] = cells[start : start + step]
+
+
 class Table(Source):
     """A file loaded into the database, so that it is read once and cannot change meanwhile."""
+
+    can_store = True
 
     def __init__(self, path: Path, workspace: Workspace) -> None:
         super().__init__(path, workspace)
@@ -81,8 +94,8 @@ class Table(Source):
 
         def fill(rows: slice) -> None:
             where = f"FROM {self.name} WHERE rowid >= {rows.start} AND rowid < {rows.stop}"
-            for column, cells in self._scalars(scalars, cast, where).items():
-                X[rows, starts[column]] = np.ma.filled(cells, np.nan)
+            cells = self._scalars(scalars, cast, where)
+            _place({starts[one]: np.ma.filled(cells[one], np.nan) for one in scalars}, X[rows])
             for column in columns:
                 if column.kind is Kind.VECTOR:
                     start = starts[column]
@@ -91,7 +104,8 @@ class Table(Source):
         # Planning a query takes time for each column, which must be spread over enough rows.
         ranges = batches(self.length, edges[-1] - max(0, len(scalars) - 256))
         # DuckDB gives a batch little more than one thread, so batches run side by side.
-        run_each(lambda at: fill(ranges[at]), len(ranges), self.workspace.threads, 0.05)
+        with ThreadPoolExecutor(self.workspace.threads) as pool:
+            list(pool.map(fill, ranges))
         return X
 
     def _scalars(self, columns: Sequence[Column], cast: str, where: str) -> dict[Column, Any]:
@@ -111,15 +125,14 @@ class Table(Source):
         return cells | fetch({one: notation.to_number(one.key, self.mark) for one in unusual})
 
     def _vectors(self, column: Column, cast: str, where: str) -> NDArray[Any]:
-        lists = f"(SELECT TRY_CAST({column.key} AS {cast}[]) AS v {where})"
-        (lengths,) = self.workspace.arrays(f"SELECT coalesce(len(v), 0) FROM {lists}")
-        (flat,) = self.workspace.arrays(f"SELECT unnest(v) FROM {lists}")
-        flat, whole = np.ma.filled(flat, np.nan), lengths == column.width
-        if whole.all():
-            return flat.reshape(-1, column.width)
-        vectors = np.full((len(lengths), column.width), np.nan)
-        vectors[whole] = flat[np.repeat(whole, lengths)].reshape(-1, column.width)
-        return vectors
+        """A list of another length comes as a row of NaN."""
+        cell = f"TRY_CAST({column.key} AS {cast}[])"
+        if self.holds_text(column):
+            cell = notation.to_vector(column.key, cast)
+        blank = f"list_resize([]::{cast}[], {column.width})"
+        whole = f"CASE WHEN len(v) = {column.width} THEN v ELSE {blank} END"
+        (flat,) = self.workspace.arrays(f"SELECT unnest({whole}) FROM (SELECT {cell} AS v {where})")
+        return np.ma.filled(flat, np.nan).reshape(-1, column.width)
 
     def labels(self, column: Column) -> Labels:
         if re.fullmatch(f"{_INTEGER}|BOOLEAN|FLOAT|DOUBLE", column.type):
@@ -146,18 +159,36 @@ class Table(Source):
         return f"{shown} is not a finite number"
 
     def pick(self, rows: Rows, columns: Sequence[Column], **beside: NDArray[Any]) -> str:
-        start = (
-            f"SELECT {', '.join([*(column.key for column in columns), *beside])} FROM {self.name}"
-        )
+        keys = ", ".join([*(column.key for column in columns), *beside])
+        own = ", ".join(["rowid", *(column.key for column in columns)])
+        start = f"SELECT {keys} FROM (SELECT {own} FROM {self.name})"
         if 4 * len(rows) < self.length or (rows[1:] <= rows[:-1]).any():
             wanted = self.workspace.view({"number": rows, "place": np.arange(len(rows)), **beside})
-            return f"({start} JOIN {wanted} ON {self.name}.rowid = number ORDER BY place)"
+            return f"({start} JOIN {wanted} ON rowid = number ORDER BY place)"
         # Much of the table in its own order: sorting would take longer than writing it.
         places = np.full(self.length, -1)
         places[rows] = np.arange(len(rows))
         spread = {key: cells[places] for key, cells in beside.items()}
-        marks = self.workspace.view({"wanted": places >= 0, **spread})
-        return f"({start} POSITIONAL JOIN {marks} WHERE wanted)"
+        marks = spread if len(rows) == self.length else {"wanted": places >= 0, **spread}
+        where = "WHERE wanted" if "wanted" in marks else ""
+        if marks and self.can_store and sum(column.width for column in columns) >= _WIDE:
+            self._store(marks)  # which takes a while, but a positional join runs on one thread
+            return f"(SELECT {keys} FROM {self.name} {where})"
+        if marks:
+            start += f" POSITIONAL JOIN {self.workspace.view(marks)}"
+        return f"({start} {where})"
+
+    def _store(self, arrays: dict[str, NDArray[Any]]) -> None:
+        """Put these in the table as columns, in place of any of the same name."""
+        run, view = (
+            self.workspace.rows,
+            self.workspace.view({**arrays, "at": np.arange(self.length)}),
+        )
+        for key, kind, *_ in run(f"DESCRIBE SELECT {', '.join(arrays)} FROM {view}"):
+            run(f"ALTER TABLE {self.name} DROP COLUMN IF EXISTS {key}")
+            run(f"ALTER TABLE {self.name} ADD COLUMN {key} {kind}")
+        cells = ", ".join(f"{key} = {view}.{key}" for key in arrays)
+        run(f'UPDATE {self.name} SET {cells} FROM {view} WHERE {self.name}.rowid = {view}."at"')
 
 
 class ParquetTable(Table):
@@ -218,7 +249,3 @@ def parquet_files(path: Path) -> list[Path]:
     if not files:
         raise ValueError(f"{path} is a folder without Parquet files.")
     return sorted(files, key=lambda file: natural_order(str(file)))
-
-
-def natural_order(text: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text)

@@ -2,20 +2,22 @@
 
 import itertools
 import os
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fastproto._extras import needs
-from fastproto._validation import check_crew
+from fastproto._parallel import usable_cores
 
-with needs("cli"):
+if TYPE_CHECKING:
     import duckdb
 
 Progress = Callable[[str, int, int], None]
@@ -43,19 +45,33 @@ class Workspace:
         self._memory_limit = memory_limit
         self._serial = itertools.count()
         self._started = time.perf_counter()
+        self._jobs = jobs
+
+    @cached_property
+    def database(self) -> "duckdb.DuckDBPyConnection":
+        """Opened on first use, which a job on NumPy files never comes to."""
+        with needs("cli"):
+            import duckdb
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
-            "temp_directory": str(scratch / "spill"),
+            "temp_directory": str(self._scratch / "spill"),
+            "threads": self.threads,
         }
-        self.threads = check_crew(jobs).threads
-        if memory_limit:
-            share = max(memory_limit // 4, _THREAD_BYTES)
-            settings["memory_limit"] = f"{share}B"
-            self.threads = min(self.threads, share // _THREAD_BYTES)
-        settings["threads"] = self.threads
-        self.database = duckdb.connect(config=settings)
-        self.database.execute("SET enable_progress_bar = false")
+        if self._memory_limit:
+            settings["memory_limit"] = f"{max(self._memory_limit // 4, _THREAD_BYTES)}B"
+        return duckdb.connect(config=settings).execute("SET enable_progress_bar = false")
+
+    @property
+    def threads(self) -> int:
+        threads = self._jobs or usable_cores()
+        if self._memory_limit:
+            return min(threads, max(1, self._memory_limit // 4 // _THREAD_BYTES))
+        return threads
+
+    def close(self) -> None:
+        if "database" in vars(self):
+            self.database.close()
 
     @property
     def seconds(self) -> float:
@@ -111,10 +127,13 @@ def open_workspace(
         scratch = tempfile.TemporaryDirectory(prefix="fastproto-", ignore_cleanup_errors=True)
         progress = stack.enter_context(_progress_bar()) if show_progress else None
         workspace = Workspace(Path(stack.enter_context(scratch)), progress, memory_limit, jobs)
-        stack.callback(workspace.database.close)
+        stack.callback(workspace.close)
         try:
             yield workspace
-        except (duckdb.Error, RuntimeError) as error:
+        except Exception as error:
+            duckdb = sys.modules.get("duckdb")
+            if duckdb is None:
+                raise
             # DuckDB reports Ctrl-C as an error of its own.
             if isinstance(error, duckdb.InterruptException) or str(error) == "Query interrupted":
                 raise KeyboardInterrupt from None
