@@ -27,6 +27,13 @@ CASES = [
     ("edit", "parquet", 2),
     ("predict", "csv", 16),
     ("predict", "parquet", 16),
+    ("predict", "parquet", 64),
+    ("predict", "csv", 64),
+    ("select", "csv", 2),
+    ("select", "parquet", 2),
+    ("verify", "csv", 16),
+    ("verify", "parquet", 16),
+    ("verify", "parquet", 64),
 ]
 
 
@@ -58,6 +65,12 @@ def test_million_rows(figure, scaled, tmp_path, pytestconfig, job, extension, wi
         words, call = [*words, "--method", method], partial(fp.condense, X, y, method=method)
     elif job == "edit":
         call = partial(fp.edit, X, y)
+    elif job == "select":
+        words, call = [*words, "--size=200"], partial(fp.select, X, y, 200)
+    elif job == "verify":
+        command("condense", *words[1:], "--method", method)
+        words = [job, data, kept, "--label=label", "-o", tmp_path / "wrong.npy"]
+        call = partial(fp.verify, X, y, fp.condense(X, y, method=method))
     else:
         saved = tmp_path / "model.npz"
         command("condense", data, "--label=label", "--method", method, "--model", saved)
@@ -68,6 +81,8 @@ def test_million_rows(figure, scaled, tmp_path, pytestconfig, job, extension, wi
     written = read(kept)
     if job == "predict":
         assert written["predicted"].tolist() == call().tolist()
+    elif job == "verify":
+        assert np.load(words[-1]).tolist() == call().tolist()
     else:
         first = np.stack(written["vector"])[:, 0] if as_list else written["x0"]
         assert first.tolist() == X[call().indices, 0].tolist()
