@@ -58,7 +58,8 @@ class ClassPairs:
         closest = search_nearest(
             best_tree(centres, crew.quiet), centres, 1, crew.quiet, leave_out=True
         )
-        self.horizons = np.maximum(2 * self.radii, lengths_of(rows, closest.values[:, 0]))
+        self.to_next_centre = lengths_of(rows, closest.values[:, 0])
+        self.horizons = np.maximum(2 * self.radii, self.to_next_centre)
         self.pairs, self.floors = self._near_pairs(centres)
         self.sizes = np.array([len(some) for some in members])
         self.steps = np.clip(TASK_CELLS // (self.sizes * rows.width), 64, LONGEST_STEP)
@@ -75,6 +76,12 @@ class ClassPairs:
         if gap <= radii or gap > surely_over(2 * radii):
             return gap > radii
         return gap > sum(diameter_of(self.classes[code], self.crew.quiet) for code in (one, other))
+
+    def only_two_far_apart(self) -> bool:
+        """`far_apart`, where there are two classes. Their gap is at most that of their centres."""
+        if self.to_next_centre[0] <= self.radii.sum():
+            return False
+        return any(self.far_apart(*pair) for some in self for pair in some.listed())
 
     def __iter__(self) -> Iterator[Pairs]:
         """Yield a few at a time. A gap is measured once its floor comes up."""

@@ -27,7 +27,7 @@ def stolp_pairwise(problem: Problem) -> NDArray[np.int64]:
     pairs = ClassPairs(problem.rows, members, problem.crew)
     if len(members) == 2:  # the one pair is the whole problem
         firsts = np.array([some[0] for some in members])[problem.unseeded()]
-        if len(firsts) and any(pairs.far_apart(*pair) for some in pairs for pair in some.listed()):
+        if len(firsts) and pairs.only_two_far_apart():
             problem = replace(problem, start=np.concatenate([problem.start, firsts]))
         return stolp(problem)
     tournament = Tournament(problem, members, pairs)
