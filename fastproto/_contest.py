@@ -21,6 +21,7 @@ from fastproto._search import search_nearest
 
 ALLY, FOE = 0, 1
 PIECE = 2**19  # the most hits that one search returns, which bounds its memory and its time
+SORTED_AT_ONCE = 2**20  # voters, as Ctrl-C waits for NumPy
 
 
 class Curve(NamedTuple):
@@ -142,7 +143,12 @@ def neighbourly(rows: "kernels.Rows", voters: NDArray[np.int64], crew: Crew) -> 
         return voters
     picks = np.random.default_rng(0).choice(voters, min(len(voters) // 256, 4096))
     found = search_nearest(best_tree(rows.take(picks), crew), rows.take(voters), 1, crew)
-    return voters[np.argsort(found.ids[:, 0].astype(np.uint16), kind="stable")]  # a radix sort
+    groups: list[list[NDArray[np.int64]]] = [[] for _ in picks]
+    for start in range(0, len(voters), SORTED_AT_ONCE):
+        landmarks = found.ids[start : start + SORTED_AT_ONCE, 0].astype(np.int32)
+        for group, places in zip(groups, members_of_classes(landmarks), strict=False):
+            group.append(voters[start + places])
+    return np.concatenate([part for group in groups for part in group])
 
 
 def in_steps(task: Callable[[int, int], object], count: int) -> None:
