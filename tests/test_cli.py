@@ -155,6 +155,14 @@ def test_predict_can_answer_unknown_and_keeps_an_earlier_answer(cli):
     assert read("out.csv") == [["x", "y", "predicted", "predicted_"], ["1e9", "1e9", "old", "?"]]
 
 
+def test_mistakes_are_named_in_the_commands_own_words(cli):
+    cli("condense t.csv --label kind -o kept.csv --model m.npz")
+    assert "model comes first" in cli.error("predict t.csv m.npz -o out.csv")
+    assert "data comes first" in cli.error("verify kept.csv t.csv --label kind")
+    assert "--size 1 is below" in cli.error("select t.csv --label kind --size 1")
+    assert "--method tomek looks" in cli.error("edit t.csv --label kind --method tomek -k 3")
+
+
 def test_a_refused_reject_rule_writes_nothing(cli):
     write("in.csv", "x,kind\n1,a\n5,b\n")
     message = cli.error("condense in.csv --label kind -o kept.csv --model m.npz --reject 0.95")

@@ -38,10 +38,12 @@ SPELLINGS = {
     "bars": TEXT.replace(",", "|"),
     "spaces": SPACED,
     "spaces and decimal commas": SPACED.replace(".", ","),
+    "numpy's savetxt": "# " + SPACED,
     "aligned columns": as_text([[f"{cell:>9}" for cell in row[1:]] for row in [HEADER, *ROWS]], ""),
     "r table": as_r_writes(" "),
     "r table with commas and names": as_r_writes(",", [f"row {at}" for at in range(60)]),
-    "r table with tabs and no quotes": as_r_writes("\t", range(3, 123, 2), quote=""),
+    "r table with tabs and no quotes": as_r_writes("\t", [f"n{at}" for at in range(60)], quote=""),
+    "r table with spaces and no quotes": as_r_writes(" ", quote="").replace("Town ", "Town"),
     "underscores in text": TEXT.replace("Town ", "Town_1_"),
     "semicolons": TEXT.replace(",", ";"),
     "decimal commas": GERMAN,
@@ -148,6 +150,7 @@ FAULTS = {
     "line 62 has 3 cells, but the header has 4. Between spaces": SPACED + "00001 2.5 north\n",
     "give that column a header too": "x,kind\nVienna,1,a\nGraz,5,b\n",
     "'[1_0, 2]' is not a list": 'v,kind\n"[3, 4]",a\n"[5, 6]",b\n"[1_0, 2]",b\n',
+    "in place of its middle": f"v,kind\n{np.arange(2000)},a\n{np.ones(2000)},b\n",
     "line 9: a quote is not closed": changed(7, "name", '"Upper'),
     "line 61: a quote is not closed": changed(59, "kind", '"north'),
     "line 62 (row 60)": TEXT + "Town,00001,1.5",
@@ -252,6 +255,17 @@ def test_spaces_do_not_split_a_single_column(cli):
     fp.Model([[1], [1200]], ["a", "b"], [0, 1]).save("m.npz")
     write("new.csv", "the size\n1 234\n2 500\n")
     assert cli("predict m.npz new.csv -o out.csv")["classes"][1] == {"label": "b", "rows": 2}
+
+
+def test_vectors_as_numpy_prints_them(cli):
+    vectors = np.tile(X, 12)
+    rows = [[f'"{vector}"', label] for vector, label in zip(vectors, Y, strict=True)]
+    write("in.csv", as_text([["vector", "kind"], *rows]))
+    cli("condense in.csv --label kind --model m.npz -o kept.parquet")
+    assert (
+        fp.Model.load("m.npz").prototypes.tolist() == vectors[reference.stolp(vectors, Y)].tolist()
+    )
+    assert cli("verify in.csv kept.parquet --label kind")["consistent"]
 
 
 def test_no_rows_to_write(cli):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import sys
 from contextlib import ExitStack
 from importlib import import_module
@@ -73,6 +74,10 @@ def _check(command: str, options: Options) -> None:
             "--output can be .npz only for rows of NumPy input. "
             "Use .csv, .parquet or .npy; --model writes a model."
         )
+    if command == "predict" and has_format(options["saved"], (*TABLES, ".npy")):
+        raise ValueError(
+            f"{options['saved']} is not a model. The model comes first, then the data."
+        )
     for option, required in (("reject", "model"), ("unknown_label", "reject")):
         if option in options and required not in options:
             raise ValueError(f"{_flag(option)} needs --{required}.")
@@ -119,7 +124,16 @@ def _call(command: str, data: LabelledDataset, options: Options, *more: Any) -> 
         passed = {key: passed[key] for key in passed.keys() - {"n_jobs", "random_state"}}
     passed["progress"] = data.source.workspace.progress
     with data.locating_faults():
-        return getattr(library, command)(data.X, data.labels.codes, *more, **passed)
+        try:
+            return getattr(library, command)(data.X, data.labels.codes, *more, **passed)
+        except ValueError as error:
+            raise ValueError(_as_flags(str(error))) from error
+
+
+def _as_flags(message: str) -> str:
+    """The library's method='tomek' is the user's --method tomek."""
+    keyword = rf"\b({'|'.join(_PASSED_ON)})='?([\w.]+)'?"
+    return re.sub(keyword, lambda found: f"{_flag(found[1])} {found[2]}", message)
 
 
 def _passed_on(options: Options) -> Options:

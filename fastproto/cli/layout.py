@@ -42,11 +42,18 @@ def find_layout(lines: Sequence[str], name: str | None, no_header: bool, is_data
     if best.has_name or not is_data:
         return best
     # Spaces are common inside cells, so they separate only where nothing else makes a table.
-    spaced = _layout([line.strip() + "\n" for line in lines], " ", name, no_header)
+    trimmed = [line.strip() + "\n" for line in lines]
+    trimmed[0] = trimmed[0].removeprefix("# ") if _marks_header(trimmed) else trimmed[0]
+    spaced = _layout(trimmed, " ", name, no_header)
     if not spaced.even_rows or any(mark in "".join(spaced.header) for mark in _DELIMITERS):
         return best
     only_text = len(best.header) == 1 and _kind(best.first_rows) is Kind.TEXT
     return spaced if only_text or (spaced.has_name and spaced.is_full) else best
+
+
+def _marks_header(lines: Sequence[str]) -> bool:
+    """Whether the first word stands above no column, as the # of `numpy.savetxt`."""
+    return len(lines) > 1 and len(lines[0].split()) == len(lines[1].split()) + 1
 
 
 def _kind(rows: Sequence[Sequence[str]]) -> Kind:
@@ -88,4 +95,4 @@ def _has_row_names(lines: Sequence[str], records: Sequence[Sequence[str]], delim
         return False
     # Without such signs, the extra cell may come from a separator that lacks its quotes.
     quoted = lines[0].startswith('"') and lines[1].startswith('"')
-    return quoted or (delimiter != "," and all(map(str.isdecimal, names)))
+    return quoted or delimiter == "\t" or (delimiter != "," and all(map(str.isdecimal, names)))

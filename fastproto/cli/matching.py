@@ -27,9 +27,10 @@ def find_kept_rows(path: Path, data: LabelledDataset, reading: Reading) -> Rows:
     rows = _equal_rows(X, codes, data.unscaled, data.labels.codes)
     strangers = np.flatnonzero(rows < 0)
     if len(strangers):
+        hint = "\nThe whole data comes first, then the kept rows." if len(X) > len(data.X) else ""
         raise ValueError(
             f"{kept.locate(int(strangers[0]))} is not in {data.source.path} with these numbers and "
-            f"this label; {len(strangers):,} of {len(rows):,} rows are not."
+            f"this label; {len(strangers):,} of {len(rows):,} rows are not.{hint}"
         )
     return rows
 

@@ -50,12 +50,15 @@ def classify(cells: Iterable[str]) -> tuple[Kind, int]:
     numbers = sum(map(is_number, telling))
     if 2 * numbers >= len(telling):
         return Kind.NUMBER, 1
-    width = usual_length([cell.count(",") + 1 if _is_vector(cell) else 0 for cell in telling])
+    width = usual_length(list(map(_vector_length, telling)))
     return (Kind.VECTOR, width) if width else (Kind.TEXT, 1)
 
 
-def _is_vector(cell: str) -> bool:
-    return bool(re.fullmatch(r"\[[-+.,\de\s]+\]", cell))
+def _vector_length(cell: str) -> int:
+    """How many numbers [1, 2] holds, or [1 2] as NumPy prints it; 0 for any other cell."""
+    if not re.fullmatch(r"\[[-+.,\de\s]+\]", cell):
+        return 0
+    return cell.count(",") + 1 if "," in cell else len(cell[1:-1].split())
 
 
 def usual_length(lengths: Sequence[int]) -> int:
@@ -92,8 +95,10 @@ def to_plain_number(key: str, mark: str) -> str:
 
 
 def to_vector(key: str, cast: str) -> str:
-    """SQL that reads [1, 2] as a list. Splitting is five times as quick as DuckDB's own parser."""
-    return f"""TRY_CAST(CASE WHEN contains({key}, '_') THEN NULL
+    """SQL that reads [1, 2] or [1 2]. Splitting is five times as quick as DuckDB's own parser."""
+    return rf"""TRY_CAST(CASE WHEN contains({key}, '_') THEN NULL
+        WHEN NOT contains({key}, ',')
+            THEN regexp_extract_all(regexp_extract({key}, '^\s*\[([^]]*)\]\s*$', 1), '\S+')
         WHEN starts_with({key}, '[') AND ends_with({key}, ']') THEN string_split({key}[2:-2], ',')
         ELSE TRY_CAST({key} AS VARCHAR[]) END AS {cast}[])"""
 

@@ -40,7 +40,7 @@ def size(text: str) -> int | float:
         value = 0
     if not value:
         raise click.BadParameter(
-            f"{text!r} is neither a count, such as 500, nor a share, such as 5%."
+            f"{text!r} is neither a count, such as 500, nor a share below 100%, such as 5%."
         )
     return value
 

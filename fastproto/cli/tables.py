@@ -152,6 +152,8 @@ class Table(Source):
         if not text:
             return "the cell is empty"
         shown = repr(text if len(text) <= 40 else text[:37] + "...")
+        if column.kind is Kind.VECTOR and "..." in text:
+            return "the list was saved with ... in place of its middle. Save it as Parquet"
         if column.kind is Kind.VECTOR:
             return f"{shown} is not a list of {column.width} finite numbers"
         if self.mark == "," and "." in text:
