@@ -23,6 +23,7 @@ THINNING = 16
 PROBES = 16
 ALWAYS_BOXES = 6  # up to this width, boxes win whatever the data
 LIKELY_BOXES = 10  # and up to this, often enough to be built first
+TINY_CELLS = 2**13 + 2**12  # no choice can repay probing so little
 QUICK_CELLS = 2**17  # a k-d tree this small is quicker to build than to predict
 WIDEST_COPY = 32  # past this width, only an Index may copy the rows into a k-d tree
 SCREEN_NANOSECONDS = 1100  # what any screened query costs
@@ -40,8 +41,8 @@ def best_tree(
     build = partial(build_tree, rows, crew=crew, leaf_size=leaf_size, tags=tags, twins=twins)
     if rows.width <= ALWAYS_BOXES:
         return build("kd_tree")
-    if len(rows) < 256:
-        return build("kd_tree" if rows.width <= 16 else "brute")
+    if len(rows) < 256 or len(rows) * rows.width <= TINY_CELLS:
+        return build("kd_tree" if rows.width <= 24 else "brute")
     # Boxes prune less than the probes see when the target is an enemy, or a node's longest reach.
     trials = _Trials(rows, crew.quiet, 3 if not twins else 1 if tags is None else 2)
     return _choose(trials, build, may_copy or rows.width <= WIDEST_COPY)

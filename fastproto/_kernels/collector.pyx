@@ -1,5 +1,6 @@
 # A collector keeps the hits within its limit. With k set it keeps the k best, and tightens its
 # limit as it goes. Hits are appended without a branch and trimmed in bulk, for any k.
+# For a small k, the exact scan uses insertion.pyx instead.
 
 cdef struct Collector:
     Hits hits
@@ -15,25 +16,29 @@ cdef inline void reset_collector(Collector* collector, Py_ssize_t k, double limi
     collector.trim_at = k if k else PY_SSIZE_T_MAX
 
 
+cdef inline double kth_lowest(int vectors, const f64v* lanes, Py_ssize_t k) noexcept nogil:
+    cdef f64v ranks[RANKED_VECTORS]
+    cdef double values[RANKED]
+    cdef Py_ssize_t v
+    for v in range(vectors):
+        f64_store(values + v * LANES, lanes[v])
+    count_lower(vectors, values, vectors * LANES, lanes, ranks)
+    cdef f64v kth = f64_all(-INFINITY)
+    for v in range(vectors):
+        kth = f64_max(kth, f64_select(f64_lt(ranks[v], f64_all(k)), lanes[v], kth))
+    return f64_highest(kth)
+
+
 cdef inline double bound_by_folding(int vectors, const Hits* hits, Py_ssize_t k) noexcept nogil:
     """The k-th lowest of the minima of `vectors` x LANES disjoint groups of the keys."""
     cdef f64v minima[RANKED_VECTORS]
-    cdef f64v ranks[RANKED_VECTORS]
-    cdef double values[RANKED]
     cdef Py_ssize_t i, v, size = vectors * LANES
     for v in range(vectors):
         minima[v] = f64_load(hits.keys + v * LANES)
     for i from size <= i <= hits.count - size by size:
         for v in range(vectors):
             minima[v] = f64_min(minima[v], f64_load(hits.keys + i + v * LANES))
-    for v in range(vectors):
-        f64_store(values + v * LANES, minima[v])
-    count_lower(vectors, values, size, minima, ranks)
-    cdef f64v ceiling, kth = f64_all(-INFINITY)
-    for v in range(vectors):
-        ceiling = (f64_all(k - 0.5) - ranks[v]) * f64_all(INFINITY)  # negative from rank k on
-        kth = f64_max(kth, f64_min(minima[v], ceiling))
-    return f64_highest(kth)
+    return kth_lowest(vectors, minima, k)
 
 
 cdef double bound_by_counting(const Hits* hits, Py_ssize_t k) noexcept nogil:

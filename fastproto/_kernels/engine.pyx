@@ -23,6 +23,7 @@ include "hits.pyx"
 include "network.pyx"
 include "ordering.pyx"
 include "collector.pyx"
+include "insertion.pyx"
 
 include "tree.pyx"
 include "branch.pyx"

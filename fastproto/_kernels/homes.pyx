@@ -8,16 +8,21 @@ cdef void find_homes_in_boxes(const Walk* walk, int32_t* homes) noexcept nogil:
     cdef const Node* node
     cdef const double* x = <const double*>walk.columns.first
     cdef Py_ssize_t stride = walk.columns.stride, leaf_size = walk.leaf_size
-    cdef Py_ssize_t i, q, moving, size = 0 if is_leaf(nodes, leaf_size) else walk.size
+    cdef Py_ssize_t i, q, moving, size = walk.size
     cdef int32_t queries[GROUP]
-    for q in range(walk.size):
+    cdef int32_t step, _level
+    for q in range(size):
         queries[q], homes[q] = q, 0
     while size:
+        for _level in range(4):
+            for i in range(size):
+                q = queries[i]
+                node = nodes + homes[q]
+                step = node.child + (x[node.column * stride + q] > node.cut) - homes[q]
+                homes[q] += step & (is_leaf(node, leaf_size) - 1)
         moving = 0
         for i in range(size):
             q = queries[moving] = queries[i]
-            node = nodes + homes[q]
-            homes[q] = node.child + (x[node.column * stride + q] > node.cut)
             moving += not is_leaf(nodes + homes[q], leaf_size)
         size = moving
 

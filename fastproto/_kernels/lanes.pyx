@@ -42,6 +42,7 @@ cdef extern from "lanes/lanes.h" nogil:
     f64v f64_count_eq_lt(f64v n, f64v a, f64v b, f64v c, f64v d)  # n + (a == b and c < d)
     f64v f64_select(uint64_t, f64v, f64v)  # the first in the chosen lanes, else the second
     f64v f64_compress(f64v, uint64_t)  # the chosen lanes first, then anything
+    f64v f64_shift(f64v, f64v)  # the last lane of the first, then the second
     f64v f64_evens(f64v, f64v)  # lanes 0, 2, 4... of the two vectors laid end to end
     f64v f64_odds(f64v, f64v)
 

@@ -182,6 +182,7 @@ cdef class Search:
                 prefetch(self.id_slots + row * self.k)
         for i in range(end, min(stop, end + self.group) if self.homes else 0):
             prefetch(row_cells(&self.rows, self.row_at(i)))
+            prefetch(row_cells(&self.rows, self.row_at(i)) + 63)  # the end of its first vector
             prefetch(self.homes + self.row_at(i))
 
     cdef inline void finish_hits(self, Walk* walk, Collector* found, Py_ssize_t row) noexcept nogil:
@@ -210,9 +211,10 @@ cdef class Search:
     cdef void finish_group(self, Walk* walk, Py_ssize_t start, Lists lists) noexcept nogil:
         cdef Py_ssize_t q, row
         cdef Hits* hits
+        for q in range(walk.size):  # apart, so that no copy waits for a square root
+            self.finish_hits(walk, &walk.queries[q].found, self.row_at(start + q))
         for q in range(walk.size):
             row, hits = self.row_at(start + q), &walk.queries[q].found.hits
-            self.finish_hits(walk, &walk.queries[q].found, row)
             if self.k:
                 self.write_hits(hits, row * self.k, self.k)
             elif self.offsets:

@@ -9,7 +9,7 @@ cdef void scan_in_stretches(
     cdef Span spans[GROUP]
     cdef bint coded = walk.tree.codes.words != NULL
     cdef Py_ssize_t q, stop, start = whole.start
-    cdef Py_ssize_t size = stretch_of(&walk.tree.codes) if coded else RUN
+    cdef Py_ssize_t size = stretch_of(&walk.tree.codes) if coded else 4 * RUN
     cdef Span common = whole
     cdef uint64_t rest = active, present
     while rest:

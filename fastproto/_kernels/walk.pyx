@@ -76,13 +76,6 @@ cdef inline Point query_point(const Walk* walk, Py_ssize_t q) noexcept nogil:
     return Point(query_row(walk, q), 1)
 
 
-cdef inline uint64_t allowed(const Walk* walk, const Query* query, Py_ssize_t at) noexcept nogil:
-    """Which of a vector of positions the query's tag does not exclude."""
-    if not walk.tagged:
-        return ALL_LANES
-    return f64_eq(f64_load_i32(walk.tree.tags + at), f64_all(query.tag)) ^ ALL_LANES
-
-
 cdef inline void take_stock(Walk* walk, Py_ssize_t q) noexcept nogil:
     """After a run of offers: trims or counts them, and brings B up to date."""
     cdef Query* query = &walk.queries[q]

@@ -35,6 +35,7 @@ static const int32_t COMPRESS_PICKS[16] = {
     0x10101076, 0x10107610, 0x10107632, 0x10763210, 0x10107654, 0x10765410, 0x10765432, 0x76543210};
 #define f64_compress(v, m) ((f64v)_mm256_permutevar8x32_epi32((i32v)(v), _mm256_srlv_epi32( \
     _mm256_set1_epi32(COMPRESS_PICKS[(m) & 15]), _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28))))
+#define f64_shift(a, b) _mm256_shuffle_pd(_mm256_permute2f128_pd(a, b, 0x21), b, 5)
 #define f64_evens(a, b) _mm256_permute4x64_pd(_mm256_unpacklo_pd(a, b), 0xd8)
 #define f64_odds(a, b) _mm256_permute4x64_pd(_mm256_unpackhi_pd(a, b), 0xd8)
 

@@ -30,6 +30,7 @@ typedef __m512i i32v;
 #define f64_select(m, a, b) _mm512_mask_blend_pd((__mmask8)(m), b, a)
 /* Merging into v, not zeroing: Zen 4 and 5 wait for the old destination either way. */
 LANE_OP f64v f64_compress(f64v v, uint64_t m) { return _mm512_mask_compress_pd(v, (__mmask8)m, v); }
+#define f64_shift(a, b) ((f64v)_mm512_alignr_epi64((i32v)(b), (i32v)(a), 7))
 #define f64_evens(a, b) _mm512_permutex2var_pd(a, _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14), b)
 #define f64_odds(a, b) _mm512_permutex2var_pd(a, _mm512_setr_epi64(1, 3, 5, 7, 9, 11, 13, 15), b)
 

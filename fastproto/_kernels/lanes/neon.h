@@ -32,6 +32,7 @@ LANE_OP void f64_store_u8(void *p, f64v v) {
 #define f64_lt(a, b) NEON_MASK(vcltq_f64(a, b))
 #define f64_le(a, b) NEON_MASK(vcleq_f64(a, b))
 #define f64_eq(a, b) NEON_MASK(vceqq_f64(a, b))
+#define f64_shift(a, b) vextq_f64(a, b, 1)
 #define f64_evens vuzp1q_f64
 #define f64_odds vuzp2q_f64
 #define f64_compress(v, m) vbslq_f64(vdupq_n_u64(-((uint64_t)(m) & 1)), v, f64_odds(v, v))

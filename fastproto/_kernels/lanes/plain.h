@@ -30,6 +30,7 @@ LANE_OP f64v f64_max(f64v a, f64v b) { return a > b ? a : b; }
 #define f64_count_eq_lt(n, a, b, c, d) ((n) + ((a) == (b) && (c) < (d)))
 #define f64_select(m, a, b) ((m) & 1 ? (a) : (b))
 #define f64_compress(v, m) (v)
+#define f64_shift(a, b) (a)
 #define f64_evens(a, b) (a)
 #define f64_odds(a, b) (b)
 

@@ -22,6 +22,7 @@ LANE_OP void f64_store_u8(void *p, f64v v) {
 #define f64_max _mm_max_pd
 #define f64_abs(v) _mm_andnot_pd(f64_all(-0.0), v)
 #define f64_sqrt _mm_sqrt_pd
+#define f64_shift(a, b) _mm_shuffle_pd(a, b, 1)
 #define f64_evens _mm_unpacklo_pd
 #define f64_odds _mm_unpackhi_pd
 LANE_OP double f64_sum(f64v v) { return v[0] + v[1]; }
