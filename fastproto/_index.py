@@ -25,6 +25,7 @@ from fastproto._validation import (
 )
 
 PICKLE_VERSION = 1
+PICKLED_OPTIONS = ("X", "algorithm", "metric", "leaf_size", "n_jobs")
 
 
 @dataclass(frozen=True)
@@ -241,12 +242,22 @@ class Index:
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        options = dict(state)
-        if options.pop("version", None) != PICKLE_VERSION:
+        if not _is_whole(state):
             raise ValueError("this pickled Index is damaged, or comes from a newer fastproto")
-        columns = tuple(options.pop("columns"))
+        options = {name: state[name] for name in PICKLED_OPTIONS}
         Index.__init__(self, **options)
-        self._columns = columns
+        self._columns = tuple(state["columns"])
+
+
+def _is_whole(state: object) -> bool:
+    """A missing option would otherwise take its default, and so change the answers."""
+    return (
+        isinstance(state, dict)
+        and state.keys() == {"version", "columns", *PICKLED_OPTIONS}
+        and np.array_equal(state["version"], PICKLE_VERSION)
+        and isinstance(state["columns"], tuple | list)
+        and all(isinstance(name, str) for name in state["columns"])
+    )
 
 
 def _copy(rows: "kernels.Rows", crew: Crew) -> "kernels.Rows":

@@ -75,7 +75,6 @@ POINTS = datasets.make("uniform", 50, 3)
 STATE = fp.Index(POINTS, metric="manhattan").__getstate__()
 JUNK = [None, True, -1, 0, 2.5, 10**30, np.nan, "", "x", b"x", [], [1], [["a"]] * 3, {"a": 1}, len]
 JUNK += [np.array(1), np.arange(3), np.array(["a"])]
-UNCHECKED = pytest.mark.xfail(reason="Index.__setstate__ does not check the state's structure")
 
 
 def unpickled(state):
@@ -84,30 +83,25 @@ def unpickled(state):
     return index
 
 
-@UNCHECKED
 @pytest.mark.parametrize("name", STATE)
 def test_a_pickle_that_lacks_an_entry_is_refused(name):
     with pytest.raises(ValueError, match="damaged"):
         unpickled({key: value for key, value in STATE.items() if key != name})
 
 
-@UNCHECKED
 @pytest.mark.parametrize("name", ["extra", "progress", "self", 3])
 def test_a_pickle_with_an_extra_entry_is_refused(name):
     with pytest.raises(ValueError, match="damaged"):
         unpickled(STATE | {name: True})
 
 
-@UNCHECKED
 def test_a_state_that_is_no_dict_is_refused():
     for junk in JUNK:
         with pytest.raises(ValueError, match="damaged"):
             unpickled(junk)
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[UNCHECKED] * (name == "columns")) for name in STATE]
-)
+@pytest.mark.parametrize("name", STATE)
 def test_an_entry_of_the_wrong_type_is_refused_or_changes_no_answer(name):
     queries = pd.DataFrame(POINTS, columns=list("abc"))
     expected = unpickled(STATE).query(queries, k=3)
