@@ -247,3 +247,14 @@ def test_stolp_orders_rows_of_low_risk_exactly(seed, lists, metric, monkeypatch)
     y = rng.integers(4, size=60)[cluster]
     found = fp.condense(X, y, metric=metric).indices
     assert_array_equal(found, reference.condense(X, y, "stolp", metric=metric))
+
+
+@every_metric
+@pytest.mark.parametrize("start", [None, [7, 1200, 30]])
+@pytest.mark.parametrize("apart", [0, 40])
+def test_a_head_start_among_the_high_risks_changes_nothing(monkeypatch, apart, start, metric):
+    monkeypatch.setattr("fastproto._condensing.stolp.HEAD_START_ROWS", 0)
+    X = 1 + np.random.default_rng(0).random((1500, 2))
+    y = (3 * X[:, 0] / X[:, 1]).astype(int) % 2
+    X[-50:, 1], y[-50:] = X[-50:, 1] + apart, 2 * bool(apart)  # a class with only low risks
+    assert_condenses(X, y, "stolp", metric=metric, start=start)

@@ -1,7 +1,7 @@
 """The growing set of prototypes that every condenser shares. A method says only what to add."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from fastproto._kernels import kernels
 from fastproto._memory import hit_budget
 from fastproto._progress import Crew
 from fastproto._search import search_reached
+from fastproto._shuffle import shuffled
 
 SHADOW_WIDTH = 10  # past this, boxes are too loose to lie in a shadow
 LARGEST_BATCH = 256
@@ -31,6 +32,16 @@ class Problem:
 
     def build_tree(self) -> "kernels.Tree":
         return best_tree(self.rows, self.crew, tags=self.codes, twins=False)
+
+    def among(self, rows: NDArray[np.int64]) -> "Problem":
+        """The problem on these rows alone, which ascend and hold some of every class."""
+        return replace(
+            self,
+            rows=self.rows.take(rows),
+            codes=self.codes[rows],
+            start=np.searchsorted(rows, self.start[np.isin(self.start, rows)]),
+            checkpoint=self.checkpoint.among(rows),
+        )
 
     def unseeded(self) -> NDArray[np.bool_]:
         """For each class, whether `start` lacks it."""
@@ -92,12 +103,12 @@ class Growth:
     def add_all(self, rows: Iterable[int]) -> None:
         """Add rows in any order, which all give the same state."""
         rows, done = list(rows), 0
-        waiting = np.array(rows, np.int32)
+        waiting = np.array(rows, np.int64)
         if not self.prototypes:  # in sorted order, each could take most rows from the one before
-            np.random.default_rng(0).shuffle(waiting)
+            waiting = shuffled(waiting, np.random.default_rng(0))
         while done < len(rows):
             size = self._offers.batch_size(len(self.prototypes) + done)
-            self._offers.make(waiting[done : done + size])
+            self._offers.make(waiting[done : done + size].astype(np.int32))
             done += size
             self._report()
         self.prototypes += rows

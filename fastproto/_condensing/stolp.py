@@ -11,6 +11,8 @@ from fastproto._condensing.lazy_risks import LOW, LazyRisks
 from fastproto._kernels import kernels
 from fastproto._risk import risk_ratios
 
+HEAD_START_ROWS = 4096  # fewer do not repay a second tree
+
 
 class Denoised(NamedTuple):
     prototypes: NDArray[np.int64]
@@ -24,6 +26,7 @@ def stolp(problem: Problem) -> NDArray[np.int64]:
     if tree.coded or problem.checkpoint.journal:
         return grow_by_risk(problem, tree, risks_of(problem, tree))
     risks = LazyRisks(problem, tree)
+    problem = head_start(problem, risks.values)
     growth = seeded(problem, tree, risks.values)
     while not growth.done:
         row = growth.next_misclassified()
@@ -37,15 +40,33 @@ def stolp(problem: Problem) -> NDArray[np.int64]:
     return growth.finish()
 
 
+def head_start(problem: Problem, risks: NDArray[np.float64]) -> Problem:
+    """Start from the prototypes that the high risks need, which STOLP adds before any other.
+
+    They are found among those few rows alone, and then offered to the rest all at once.
+    """
+    hot = risks > LOW
+    if problem.tolerance or len(hot) < HEAD_START_ROWS or 3 * hot.sum() > len(hot):
+        return problem
+    highest = np.zeros(problem.codes.max() + 1)
+    np.maximum.at(highest, problem.codes, risks)
+    hot |= risks == highest[problem.codes]  # the seeds
+    hot[problem.start] = True
+    rows = np.flatnonzero(hot)
+    some = replace(problem.among(rows), crew=problem.crew.quiet)
+    growth = seeded(some, some.build_tree(), risks[rows])
+    while not growth.done and risks[rows[row := growth.next_misclassified()]] > LOW:
+        growth.add(row)
+    return replace(problem, start=rows[growth.prototypes])
+
+
 def stolp_without_noise(problem: Problem, max_risk: float) -> Denoised:
     """Set aside the rows whose risk exceeds `max_risk`, and go on with the same risks."""
     codes, risks = problem.codes, risks_of(problem, problem.build_tree())
     spared = np.bincount(codes, weights=risks <= max_risk) == 0
     noisy = (risks > max_risk) & ~spared[codes]
     clean = np.flatnonzero(~noisy)
-    start = np.searchsorted(clean, problem.start[~noisy[problem.start]])
-    rest = replace(problem, rows=problem.rows.take(clean), codes=codes[clean], start=start)
-    rest = replace(rest, checkpoint=problem.checkpoint.among(clean))
+    rest = problem.among(clean)
     prototypes = clean[grow_by_risk(rest, rest.build_tree(), risks[clean])]
     return Denoised(prototypes, np.flatnonzero(noisy), np.flatnonzero(spared))
 
