@@ -1,4 +1,5 @@
 import pickle
+import sys
 
 import datasets
 import numpy as np
@@ -253,7 +254,7 @@ def test_stolp_orders_rows_of_low_risk_exactly(seed, lists, metric, monkeypatch)
 @pytest.mark.parametrize("start", [None, [7, 1200, 30]])
 @pytest.mark.parametrize("apart", [0, 40])
 def test_a_head_start_among_the_high_risks_changes_nothing(monkeypatch, apart, start, metric):
-    monkeypatch.setattr("fastproto._condensing.stolp.HEAD_START_ROWS", 0)
+    monkeypatch.setattr(sys.modules["fastproto._condensing.stolp"], "HEAD_START_ROWS", 0)
     X = 1 + np.random.default_rng(0).random((1500, 2))
     y = (3 * X[:, 0] / X[:, 1]).astype(int) % 2
     X[-50:, 1], y[-50:] = X[-50:, 1] + apart, 2 * bool(apart)  # a class with only low risks
