@@ -1,8 +1,8 @@
 """The `fastproto` command: a table in, a smaller table and a report out.
 
 `commands` declares the options and hands them to `jobs`, which is imported only then, so that
-`--help` is quick. A job opens a `Source` (`tables`, `delimited`, `arrays`), turns it into a
-`Dataset`, calls the library, and passes the result to `writing`, `summary` and `report`.
+`--help` is quick. A job opens a `Source` (`tables`, `delimited`, `lines`, `arrays`), turns it
+into a `Dataset`, calls the library, and passes the result to `writing`, `summary` and `report`.
 """
 
 import atexit
