@@ -8,7 +8,6 @@ probed itself. Nothing is timed, so the choice is repeatable.
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,11 +33,17 @@ def best_tree(
     crew: Crew,
     *,
     leaf_size: int | None = None,
+    box_size: int | None = None,
     tags: NDArray[np.int32] | None = None,
     twins: bool = True,
     may_copy: bool = False,
 ) -> "kernels.Tree":
-    build = partial(build_tree, rows, crew=crew, leaf_size=leaf_size, tags=tags, twins=twins)
+    """`box_size` is a leaf size for a k-d tree alone."""
+
+    def build(algorithm: str) -> "kernels.Tree":
+        size = box_size if box_size and algorithm == "kd_tree" else leaf_size
+        return build_tree(rows, algorithm, crew, leaf_size=size, tags=tags, twins=twins)
+
     if rows.width <= ALWAYS_BOXES:
         return build("kd_tree")
     if len(rows) < 256 or len(rows) * rows.width <= TINY_CELLS:

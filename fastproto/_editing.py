@@ -19,7 +19,7 @@ from fastproto._progress import Crew, Progress
 from fastproto._selection import Fate, Selection, informativeness_of
 from fastproto._shuffle import shuffled
 from fastproto._validation import check_choice, check_crew, check_generator, check_k, check_rows
-from fastproto._voting import Block, count_votes, nearest_in_blocks
+from fastproto._voting import count_votes, nearest_in_blocks, own_nearest
 
 Mask = NDArray[np.bool_]
 Hands = NDArray[np.uint8]  # the part that each row was dealt to
@@ -65,11 +65,18 @@ class Editing:
 
     def neighbours(
         self, judged: RowNumbers, judges: RowNumbers, k: int, phase: str
-    ) -> Iterator[Block]:
-        """The nearest judges, numbered among the judges. Both lists are ascending."""
-        points = self.rows if len(judges) == len(self.rows) else self.rows.take(judges)
-        queries = points if judged is judges else self.rows.take(judged)
-        return nearest_in_blocks(best_tree(points, self.crew), queries, k, self.crew, phase)
+    ) -> Iterator[tuple[RowNumbers, RowNumbers]]:
+        """Blocks of the judged rows, and their nearest judges as numbered among the judges."""
+        everyone = len(judges) == len(self.rows)
+        tree = best_tree(self.rows if everyone else self.rows.take(judges), self.crew)
+        if judged is judges:
+            for places, ids in own_nearest(tree, k, self.crew, phase):
+                yield places if everyone else judges[places], ids
+        else:
+            for part, _, ids in nearest_in_blocks(
+                tree, self.rows.take(judged), k, self.crew, phase
+            ):
+                yield judged[part], ids
 
     def losers(self, judged: RowNumbers, voters: NDArray[np.int64]) -> RowNumbers:
         winners = count_votes(voters, self.codes, len(self.spared), self.crew)
@@ -87,12 +94,12 @@ class Editing:
         everyone = len(judged) == len(self.rows)
         judges, losers = judged if everyone else self.survivors(), []
         votes = self.codes if everyone else self.codes[judges]
-        for part, _, ids in self.neighbours(judged, judges, self.k + 1, phase):
-            own = judged[part] if everyone else np.searchsorted(judges, judged[part])
+        for rows, ids in self.neighbours(judged, judges, self.k + 1, phase):
+            own = rows if everyone else np.searchsorted(judges, rows)
             winners = count_votes(ids, votes, len(self.spared), self.crew, own=own, steady=steady)
-            losers.append(judged[part][winners != votes[own]])
+            losers.append(rows[winners != votes[own]])
             if record is not None:
-                record[:, part if everyone else judged[part]] = (ids if everyone else judges[ids]).T
+                record[:, rows] = (ids if everyone else judges[ids]).T
         return np.concatenate(losers)
 
 
@@ -102,7 +109,7 @@ def holdout(editing: Editing) -> None:
     check_k(editing.k, len(reference), "rows in the reference part")
     editing.fates[reference], editing.sizes = Fate.REDUNDANT, np.bincount(editing.codes[test])
     blocks = editing.neighbours(test, reference, editing.k, "editing")
-    editing.drop(np.concatenate([editing.losers(test[b.part], reference[b.ids]) for b in blocks]))
+    editing.drop(np.concatenate([editing.losers(rows, reference[ids]) for rows, ids in blocks]))
 
 
 def multiedit(editing: Editing) -> None:
@@ -151,8 +158,8 @@ def all_knn(editing: Editing) -> None:
 def tomek(editing: Editing) -> None:
     everyone, codes = editing.survivors(), editing.codes
     nearest = np.empty(len(everyone), np.int32)
-    for part, _, ids in editing.neighbours(everyone, everyone, 2, "editing"):
-        nearest[part] = np.where(ids[:, 0] == everyone[part], ids[:, 1], ids[:, 0])
+    for rows, ids in editing.neighbours(everyone, everyone, 2, "editing"):
+        nearest[rows] = np.where(ids[:, 0] == rows, ids[:, 1], ids[:, 0])
     exposed = np.flatnonzero(codes[nearest] != codes)
     editing.drop(exposed[nearest[nearest[exposed]] == exposed])
 

@@ -9,7 +9,7 @@ from fastproto._auto import best_tree
 from fastproto._kernels import kernels
 from fastproto._parallel import run_ranges
 from fastproto._progress import Crew
-from fastproto._voting import nearest_in_blocks
+from fastproto._voting import nearest_in_blocks, own_nearest
 
 FRESH_SHARE = 0.99  # of a tree's rows that must survive for it to be used again
 
@@ -29,13 +29,11 @@ class Judges:
         self.majority = k // 2 + 1
         self.guards = np.empty((len(rows), min(4 + 4 * self.majority, len(rows))), np.int32)
         self.indexed, self.tree = np.arange(len(rows)), best_tree(rows, crew)
-        for part, _, ids in nearest_in_blocks(
-            self.tree, rows, self.lists.shape[1], crew, "finding neighbours"
-        ):
+        for part, ids in own_nearest(self.tree, self.lists.shape[1], crew, "finding neighbours"):
             self.lists[part], first = ids, ids[:, : self.guards.shape[1]]
             allied = np.logical_and.accumulate(codes[first] == codes[part, None], axis=1)
             # As padding, here and below: a row never judges itself.
-            self.guards[part] = np.where(allied, first, self.indexed[part, None])
+            self.guards[part] = np.where(allied, first, part[:, None])
 
     def unsure(self, survivors: NDArray[np.int64], hands: NDArray[np.uint8]) -> NDArray[np.int64]:
         """The survivors that might lose their votes, in any order."""

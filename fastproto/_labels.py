@@ -43,8 +43,14 @@ def check_class_count(names: NDArray, classes: int = 2) -> None:
         raise ValueError(f"y has only one class ({names.tolist()[0]!r}); two are needed")
 
 
+def rows_by_class(codes: NDArray[np.int32]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The rows by class and then by number, and where each class ends."""
+    sizes = np.bincount(codes, minlength=1)
+    cursors = np.cumsum(sizes) - sizes
+    return kernels.order_by_class(np.ascontiguousarray(codes, np.int32), cursors), cursors
+
+
 def members_of_classes(codes: NDArray[np.int32]) -> list[NDArray[np.int64]]:
     """Each class's rows, ascending."""
-    sizes = np.bincount(codes, minlength=1)
-    order = np.argsort(codes.astype(np.min_scalar_type(len(sizes))), kind="stable")  # radix sort
-    return np.split(order, np.cumsum(sizes)[:-1])
+    order, ends = rows_by_class(codes)
+    return np.split(order, ends[:-1])

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastproto._kernels import kernels
-from fastproto._labels import members_of_classes
+from fastproto._labels import rows_by_class
 from fastproto._parallel import run_ranges
 from fastproto._progress import Crew
 
@@ -38,18 +39,15 @@ class Classes:
     def __init__(
         self, rows: "kernels.Rows", codes: NDArray[np.int32], wanted: NDArray[np.bool_], crew: Crew
     ) -> None:
-        classes = members_of_classes(codes)
-        self._order, self._threads = np.concatenate(classes), crew.threads
-        self._rows = rows.take(self._order)
-        self._pieces: list[tuple[int, int, int]] = []
-        start, size = 0, 1 + PIECE_CELLS // (rows.width + 16)
-        for code, members in enumerate(classes):
-            stop = start + len(members)
-            if wanted[code]:
-                self._pieces += [
-                    (code, at, min(at + size, stop)) for at in range(start, stop, size)
-                ]
-            start = stop
+        self._order, ends = rows_by_class(codes)
+        self._rows, self._threads = rows.take(self._order), crew.threads
+        size = 1 + PIECE_CELLS // (rows.width + 16)
+        self._pieces = [
+            (code, first, min(first + size, stop))
+            for code, (start, stop) in enumerate(pairwise([0, *ends.tolist()]))
+            for first in range(start, stop, size)
+            if wanted[code]
+        ]
 
     def sums(self) -> dict[int, ExactSums]:
         def add_up(_code: int, start: int, stop: int) -> ExactSums:

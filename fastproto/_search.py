@@ -77,17 +77,19 @@ def search_nearest(
     keys: bool = True,
     limits: NDArray[np.float64] | None = None,
     tags: NDArray[np.int32] | None = None,
+    window: range | None = None,
     phase: str = "searching",
 ) -> "kernels.Search":
     """Each query's k best, in the result's `values` and `ids`; missing ones are (inf, -1).
 
-    Without `queries`, they are the tree's own rows.
+    Without `queries`, they are the tree's own rows, or those at the positions in `window`.
     `keys`: values and limits are keys (squared, for Euclidean), not reported distances.
     `leave_out`: query i does not find row i. `limits`: the largest value that each query wants.
     `tags`: a query does not find rows that have its tag.
     """
     goal = Goal.FARTHEST if farthest else Goal.NEAREST
-    return _run(tree, queries, crew, phase, goal, k, leave_out, keys, limits, tags, None)[0]
+    options = goal, k, leave_out, keys, limits, tags, None, window
+    return _run(tree, queries, crew, phase, *options)[0]
 
 
 def count_within(

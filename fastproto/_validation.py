@@ -3,6 +3,7 @@
 import numbers
 import operator
 import re
+import sys
 from collections.abc import Collection
 from functools import partial
 from typing import Any
@@ -106,10 +107,15 @@ def check_crew(n_jobs: int | None, progress: Progress = None) -> Crew:
     return Crew(threads, progress)
 
 
+def _has_mask(values: object) -> bool:
+    # The first use of np.ma imports it, which takes longer than many a whole job.
+    return "numpy.ma" in sys.modules and isinstance(values, np.ma.MaskedArray)
+
+
 def _numeric(X: Any, name: str, offset: int = 0) -> NDArray:
     if hasattr(X, "toarray") or hasattr(X, "todense"):
         raise TypeError(f"{name} is sparse, and fastproto needs dense rows: pass {name}.toarray()")
-    if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
+    if _has_mask(X) and np.ma.is_masked(X):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     try:
         array = np.asarray(X)
@@ -301,8 +307,8 @@ def check_label_array(y: ArrayLike, count: int, name: str = "y", *, offset: int 
     check_label_shape(labels.shape, count, name)
     labels = labels.reshape(count)
     missing = _missing_labels(labels)
-    if isinstance(y, np.ma.MaskedArray):
-        missing = missing | np.ma.getmaskarray(y).ravel()
+    if _has_mask(y):
+        missing = missing | np.ma.getmaskarray(np.asanyarray(y)).ravel()
     if missing.any():
         raise ValueError(f"{name} has a missing label at row {offset + missing.argmax()}")
     return labels

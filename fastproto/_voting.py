@@ -41,6 +41,17 @@ def nearest_in_blocks(
             yield Block(part, found.values[first:last], found.ids[first:last])
 
 
+def own_nearest(
+    tree: "kernels.Tree", k: int, crew: Crew, phase: str
+) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
+    """Blocks of the tree's rows, in its order, and their nearest rows, themselves included."""
+    size = max(1, SMALLEST_BLOCK // k)
+    for start in range(0, len(tree), size):
+        window = range(start, min(len(tree), start + size))
+        found = search_nearest(tree, None, k, crew.within(phase, start, len(tree)), window=window)
+        yield tree.ids[start : window.stop].astype(np.int64), found.ids
+
+
 def count_votes(
     neighbours: NDArray[np.int64],
     codes: NDArray[np.int32],

@@ -86,14 +86,16 @@ def points_at(chunk: Chunk, positions: NDArray[np.int64]) -> NDArray:
 def follow(chunk: Chunk, places: NDArray[np.int64]) -> None:
     """Begin to follow the rows at these places. With no prototype yet, all are misclassified."""
     state, count = chunk.state, len(places)
-    padded = count
+    padding = 0
     if count and chunk.rows.width <= BOXES_WIDTH:
         tree = build_tree(chunk.rows.take(places), "kd_tree", chunk.crew, twins=False)
         for name, array in kernels.box_arrays(tree).items():
             state[name] = array
-        places, padded = places[tree.ids], state["columns"].shape[1]
-    state["places"], state["classes"] = places.astype(np.int32), state["codes"][places]
-    state["keys"], state["claims"] = np.full(padded, np.inf), np.full(count, -1, np.int32)
+        places, padding = places[tree.ids], state["columns"].shape[1] - count
+    state["places"] = places.astype(np.int32)
+    state["classes"] = np.pad(state["codes"][places], (0, padding))
+    state["keys"] = np.full(count + padding, np.inf)
+    state["claims"] = np.pad(np.full(count, -1, np.int32), (0, padding))
 
 
 def offer(chunk: Chunk, new: Prototypes) -> None:

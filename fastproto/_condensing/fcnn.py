@@ -1,5 +1,7 @@
 """Angiulli's FCNN: each round, every prototype adds the nearest row that it misclassifies."""
 
+from math import isqrt
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,7 +11,8 @@ from fastproto._means import Classes
 
 
 def fcnn(problem: Problem) -> NDArray[np.int64]:
-    growth = Growth(problem, problem.build_tree())
+    # A round takes rows in broad swathes, which small leaves would only divide.
+    growth = Growth(problem, problem.build_tree(min(max(96, isqrt(len(problem.rows)) // 5), 512)))
     resumed = problem.checkpoint.saved_prototypes().tolist()
     growth.add_all(resumed or [*problem.start.tolist(), *sorted(_central_rows(problem))])
     with problem.checkpoint.keeping(growth.prototypes) as keeper:

@@ -96,6 +96,9 @@ def grow_by_risk(
 
 def riskiest_first(risks: NDArray[np.float64]) -> NDArray[np.int64]:
     """The rows by falling risk, then by number."""
+    if np.count_nonzero(risks) < len(risks) // 2:  # lazy risks are mostly zeros
+        some = np.flatnonzero(risks)
+        return np.concatenate([some[riskiest_first(risks[some])], np.flatnonzero(risks == 0)])
     # Sorting integers is several times faster than argsort. Each holds a risk's leading bits above
     # its row, so only the rows that share those bits can be left out of order.
     low = 2 ** len(risks).bit_length() - 1

@@ -33,6 +33,22 @@ cdef inline void note_turn(Claims* state, Py_ssize_t at, bint wrong) noexcept no
         state.blocks[<size_t>at // BLOCK] = True
 
 
+cdef inline void note_turns(Claims* state, Py_ssize_t at, uint64_t lanes) noexcept nogil:
+    """Some of a strip of rows have turned."""
+    cdef uint64_t wrong = 0
+    cdef Py_ssize_t i
+    for i from 0 <= i < STRIP by LANES:
+        wrong |= f64_lt(f64_load_i32(state.claims + at + i), f64_all(0)) << i
+    if state.places:
+        while lanes:
+            note_turn(state, at + lowest_bit(lanes), wrong >> lowest_bit(lanes) & 1)
+            lanes &= lanes - 1
+        return
+    state.misclassified += 2 * count_bits(lanes & wrong) - count_bits(lanes)
+    if state.blocks:
+        state.blocks[<size_t>at // BLOCK] = state.blocks[<size_t>(at + STRIP) // BLOCK] = True
+
+
 cdef inline void set_claim(
     const TreeData* tree, Claims* state, Py_ssize_t at, double key, int32_t claim
 ) noexcept nogil:

@@ -26,7 +26,7 @@ cdef class GrowthState:
         cdef Claims* claims = &self.claims
         claims.reach, claims.labels = self.reach.data, self.tree.tags
         claims.claims = <int32_t*>self.filled(self.count, sizeof(int32_t), 255)
-        claims.blocks = <uint8_t*>self.filled(self.count // BLOCK + 1, 1, True)
+        claims.blocks = <uint8_t*>self.filled(self.count // BLOCK + 2, 1, True)
         if shadows and self.tree.bounds == BOXES:  # all ones is a NaN
             self.witnesses = <double*>self.filled(self.tree.top.count * tree.width, 8, 255)
         self.positions = <int32_t*>self.memory.take(self.count, sizeof(int32_t))

@@ -1,4 +1,4 @@
-# Numbering labels by their bytes, in order of first appearance.
+# Numbering labels by their bytes, in order of first appearance, and sorting rows by them.
 
 
 cdef inline uint64_t word_of(const uint8_t* cell, Py_ssize_t size, Py_ssize_t at) noexcept nogil:
@@ -61,3 +61,17 @@ def number_cells(cnp.ndarray values not None):
             for first in firsts:
                 slot_of(cells, size, first, rows, slots)[0] = first
     return numbers, np.array(firsts, np.int64)
+
+
+def order_by_class(codes, cursors):
+    """The rows by class, then by number. Each class's cursor moves from its start to its end."""
+    cdef Py_ssize_t row, count = len(codes)
+    cdef const int32_t* code = int32s(codes, count)
+    cdef int64_t* cursor = int64s(cursors, 0)
+    order = np.empty(count, np.int64)
+    cdef int64_t* slots = int64s(order, count)
+    for row in range(count):
+        heed_signals(row)
+        slots[cursor[code[row]]] = row
+        cursor[code[row]] += 1
+    return order

@@ -262,8 +262,8 @@ cdef class Rows:
 
     def take(self, rows):
         """A view of the given rows, which are then numbered from 0."""
-        subset = rows if self.subset is None else self.subset[rows]
-        return Rows(self.array, self.data.metric, self.norms, np.array(subset, np.int64))
+        subset = np.array(rows, np.int64) if self.subset is None else self.subset[rows]
+        return Rows(self.array, self.data.metric, self.norms, subset)
 
     def read(self, Py_ssize_t start, Py_ssize_t stop):
         """Rows start:stop as the metric sees them: float64, and scaled for cosine."""

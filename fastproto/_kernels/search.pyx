@@ -15,13 +15,15 @@ cdef class Search:
 
     With k, they go to `values` and `ids`, padded with infinity and -1. Without, `run` returns
     them, and adds their number to `counts`, unless they have room from `collect`.
-    Without `queries`, they are the tree's own rows.
+    Without `queries`, they are the tree's own rows: all of them, or those at the positions in
+    `window`, whose results then come in that order.
     """
 
     cdef Tree tree
     cdef Rows queries
     cdef RowData rows
-    cdef bint own
+    cdef bint own, windowed
+    cdef Py_ssize_t offset  # the position of the first own query
     cdef Goal goal
     cdef readonly Py_ssize_t k, count
     cdef bint leave_out
@@ -46,7 +48,7 @@ cdef class Search:
 
     def __cinit__(
         self, Tree tree not None, Rows queries, Goal goal, Py_ssize_t k, bint leave_out,
-        bint keys, limits, tags, Reach reach,
+        bint keys, limits, tags, Reach reach, window=None,
     ):
         self.own = queries is None
         self.rows = tree.data.rows if self.own else queries.data
@@ -61,8 +63,11 @@ cdef class Search:
         self.report, self.count = MANHATTAN if keys else tree.data.rows.metric, self.rows.count
         self.limit_array, self.limits, self.limit = limits, doubles(limits, self.count), INFINITY
         self.tag_array, self.tags = tags, int32s(tags, self.count)
+        if window is not None:
+            check_range(window.start, window.stop, self.count if self.own and k else -1)
+            self.windowed, self.offset, self.count = True, window.start, len(window)
         if self.own:
-            self.order = tree.data.ids
+            self.order = tree.data.ids + self.offset
         if k:
             self.make_room(2, self.count)
         else:
@@ -142,8 +147,11 @@ cdef class Search:
     cdef inline Py_ssize_t row_at(self, Py_ssize_t i) noexcept nogil:
         return self.order[i] if self.order else i
 
+    cdef inline Py_ssize_t slot_at(self, Py_ssize_t i) noexcept nogil:
+        return self.k * (i if self.windowed else self.row_at(i))
+
     cdef void load_homes(self, Walk* walk, Py_ssize_t start, int32_t* homes) noexcept nogil:
-        cdef Py_ssize_t q
+        cdef Py_ssize_t q, at = self.offset + start
         if self.goal != NEAREST or walk.tree.bounds == NO_BOUNDS:
             memset(homes, -1, walk.size * sizeof(int32_t))
         elif self.homes:
@@ -151,10 +159,10 @@ cdef class Search:
                 homes[q] = self.homes[self.row_at(start + q)]
         elif self.own:
             for q in range(walk.size):
-                if q and start + q < walk.tree.top.nodes[homes[q - 1]].stop:
+                if q and at + q < walk.tree.top.nodes[homes[q - 1]].stop:
                     homes[q] = homes[q - 1]
                 else:
-                    homes[q] = leaf_holding(walk.tree, start + q, walk.leaf_size)
+                    homes[q] = leaf_holding(walk.tree, at + q, walk.leaf_size)
         elif walk.tree.bounds == BOXES:
             find_homes(walk, homes)
         else:  # alone among balls, a query finds its home by visiting the nearest child first
@@ -166,7 +174,7 @@ cdef class Search:
         cdef int32_t tag
         cdef int32_t homes[GROUP]
         if self.own:
-            load_own_group(walk, start, end)
+            load_own_group(walk, self.offset + start, self.offset + end)
         else:
             load_group(walk, &self.rows, self.order, start, end)
         self.load_homes(walk, start, homes)
@@ -178,12 +186,20 @@ cdef class Search:
             tag = self.tags[row] if self.tags else 0
             start_query(walk, i - start, limit, tag, homes[i - start])
             if self.k:
-                prefetch(self.value_slots + row * self.k)
-                prefetch(self.id_slots + row * self.k)
-        for i in range(end, min(stop, end + self.group) if self.homes else 0):
-            prefetch(row_cells(&self.rows, self.row_at(i)))
-            prefetch(row_cells(&self.rows, self.row_at(i)) + 63)  # the end of its first vector
-            prefetch(self.homes + self.row_at(i))
+                prefetch(self.value_slots + self.slot_at(i))
+                prefetch(self.id_slots + self.slot_at(i))
+        for i in range(end, min(stop, end + self.group) if self.order else 0):
+            self.prefetch_query(self.order[i])
+
+    cdef inline void prefetch_query(self, Py_ssize_t row) noexcept nogil:
+        if self.homes:
+            prefetch(row_cells(&self.rows, row))
+            prefetch(row_cells(&self.rows, row) + 63)  # the end of its first vector
+            prefetch(self.homes + row)
+        if self.limits:
+            prefetch(self.limits + row)
+        if self.tags:
+            prefetch(self.tags + row)
 
     cdef inline void finish_hits(self, Walk* walk, Collector* found, Py_ssize_t row) noexcept nogil:
         cdef Py_ssize_t i
@@ -216,7 +232,7 @@ cdef class Search:
         for q in range(walk.size):
             row, hits = self.row_at(start + q), &walk.queries[q].found.hits
             if self.k:
-                self.write_hits(hits, row * self.k, self.k)
+                self.write_hits(hits, self.slot_at(start + q), self.k)
             elif self.offsets:
                 self.write_hits(hits, self.offsets[row], self.offsets[row + 1] - self.offsets[row])
             elif self.goal == COUNT:

@@ -149,9 +149,8 @@ cdef inline bint offer_strip(
                 offer(
                     &descent.tree, state, at + v, spilled[v], <int32_t>rows[i], <int32_t>labels[i]
                 )
-    while turned:
-        note_turn(state, at + lowest_bit(turned), state.claims[at + lowest_bit(turned)] < 0)
-        turned &= turned - 1
+    if turned:
+        note_turns(state, at, turned)
     return reached != 0
 
 
@@ -160,6 +159,11 @@ cdef inline bint offer_leaf(
 ) noexcept nogil:
     cdef Py_ssize_t at = leaf.start
     cdef bint reached = False
+    cdef Py_ssize_t i
+    for i from leaf.start <= i < leaf.stop by 8:  # they are read in fits, after the columns
+        prefetch(descent.state.reach.keys + i)
+        prefetch(descent.state.claims + i)
+        prefetch(descent.state.labels + i)
     while leaf.stop - at > 2 * LANES:
         reached |= offer_strip(metric, cell, STRIP_VECTORS, descent, flock, at, leaf.stop)
         at += STRIP
@@ -168,12 +172,24 @@ cdef inline bint offer_leaf(
     return reached
 
 
+cdef inline void prefetch_children(const Descent* descent, const Node* node) noexcept nogil:
+    cdef Py_ssize_t child
+    prefetch(descent.state.reach.nodes + node.child)
+    for child in range(node.child, node.child + 2):
+        prefetch(descent.tree.top.nodes + child)
+        prefetch(shape_of(&descent.tree.top, child))
+        if descent.witnesses:
+            prefetch(descent.witnesses + child * descent.tree.columns.width)
+
+
 cdef bint descend(Descent* descent, Py_ssize_t index, Flock flock) noexcept nogil:
     """Offers the prototypes to the node's rows. Returns whether they reached any."""
     cdef const Node* node = &descent.tree.top.nodes[index]
     cdef Metric metric = descent.tree.rows.metric
     cdef Cell cell = descent.tree.columns.cell
     cdef bint reached
+    if node.children:
+        prefetch_children(descent, node)
     if metric <= COSINE:
         flock = filter_flock(EUCLIDEAN, descent, index, flock)
     else:

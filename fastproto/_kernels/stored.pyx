@@ -17,8 +17,8 @@ def box_arrays(Tree tree not None):
 def offer_stored(stored, Rows points not None, rows, labels, Py_ssize_t start, Py_ssize_t stop):
     """Offers prototypes start:stop, which have these row numbers and labels.
 
-    `stored` maps names to `box_arrays`, and by position to "keys" (padded as the columns are),
-    "classes" and "claims".
+    `stored` maps names to `box_arrays`, and by position to "keys", "classes" and "claims",
+    which are padded as the columns are.
     """
     names = "nodes boxes depth columns reaches witnesses keys classes claims".split()
     cdef dict arrays = {name: stored[name] for name in names}
@@ -39,8 +39,8 @@ def offer_stored(stored, Rows points not None, rows, labels, Py_ssize_t start, P
     descent.witnesses = doubles(arrays["witnesses"], nodes * width)
     descent.state.reach.nodes = doubles(arrays["reaches"], nodes)
     descent.state.reach.keys = doubles(arrays["keys"], count + PADDING)
-    descent.state.labels = int32s(arrays["classes"], count)
-    descent.state.claims = int32s(arrays["claims"], count)
+    descent.state.labels = int32s(arrays["classes"], count + PADDING)
+    descent.state.claims = int32s(arrays["claims"], count + PADDING)
     picks = np.arange(start, stop, dtype=np.int32)
     cdef const int32_t* picked = int32s(picks, 0)
     cdef const int32_t* row = int32s(rows, stop) + start

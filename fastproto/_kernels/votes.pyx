@@ -26,8 +26,12 @@ def count_votes(
     cdef Py_ssize_t query, rank, count, changes
     cdef int32_t label, leader
     cdef int64_t voter
+    cdef const int64_t* ahead
     with nogil:
         for query in range(start, stop):
+            ahead = ids + min(query + 8, stop - 1) * width
+            for voter in ahead[:width]:
+                prefetch(label_of + max(voter, 0))
             count, changes, leader = 0, 0, -1
             for voter in ids[query * width:(query + 1) * width]:
                 if voter >= 0 and count < k and not (own_ids and voter == own_ids[query]):
