@@ -116,12 +116,8 @@ class Index:
         farthest, farthest first. Neighbours beyond `max_distance` (one, or one for each query) are
         not sought, and come back as infinity and -1. `n_jobs=None` uses the index's own.
         """
-        plain = progress is max_distance is None and not farthest
-        if (
-            plain
-            and (n_jobs is None or n_jobs is self._n_jobs)
-            and (found := self._quick.nearest(Q, k))
-        ):
+        plain = progress is None and not farthest
+        if plain and (found := self._quick.nearest(Q, k, max_distance, n_jobs)):
             return found
         if farthest and max_distance is not None:
             raise ValueError("max_distance limits the nearest rows, so it cannot go with farthest")
@@ -167,13 +163,11 @@ class Index:
         `indptr[i]:indptr[i + 1]`. `sort=False` saves time by leaving each query's hits in an order
         that depends on the tree. `count_only` returns just each query's number of hits.
         """
-        plain = progress is None and not count_only
-        if (
-            plain
-            and (n_jobs is None or n_jobs is self._n_jobs)
-            and (found := self._quick.within(Q, r))
-        ):
-            return tuple.__new__(Neighbours, found)
+        if progress is None and count_only:
+            if (counts := self._quick.count(Q, r, n_jobs)) is not None:
+                return counts
+        elif progress is None and (found := self._quick.within(Q, r, sort, n_jobs)):
+            return tuple.__new__(Neighbours, found)  # its own constructor is Python, and slower
         crew = self._crew_for(n_jobs, progress)
         with leaving_no_thread():
             queries = self._queries(Q, crew)

@@ -28,8 +28,16 @@ def _real_array(values: ArrayLike, *, copy: bool | None = None) -> np.ndarray:
     return array if array.dtype.kind in "fiub" else array.astype(np.float64)
 
 
-def _are_whole(values: np.ndarray) -> bool:
-    return bool(((values == np.rint(values)) & np.isfinite(values)).all())
+def _ranks(k: Any) -> np.ndarray:
+    ranks = np.asarray(k)
+    whole = ranks.dtype.kind == "f" and ((ranks == np.rint(ranks)) & np.isfinite(ranks)).all()
+    if whole or ranks.dtype.kind == "b":
+        ranks = ranks.astype(np.int64)
+    if ranks.dtype.kind not in "iu" or ranks.ndim > 1 or ranks.size == 0:
+        raise ValueError(f"k must be a whole number or a sequence of them, not {k!r:.60}")
+    if ranks.min() < 1:
+        raise ValueError(f"k counts from 1, but is {k}")
+    return ranks
 
 
 def _as_set(pairs: np.ndarray, count: int) -> set[tuple[int, int]]:
@@ -102,14 +110,9 @@ class KDTree:
 
         A missing neighbour has distance inf and index n. With k=1 the last axis is dropped.
         """
-        listed, ranks = not np.isscalar(k), np.asarray(k)
-        if ranks.dtype.kind == "b" or (ranks.dtype.kind == "f" and _are_whole(ranks)):
-            ranks = ranks.astype(np.int64)
-        if ranks.dtype.kind not in "iu" or ranks.ndim > 1 or (listed and ranks.size == 0):
-            raise ValueError(f"k must be a whole number or a sequence of them, not {k!r:.60}")
-        if (ranks.min() if listed else k) < 1:
-            raise ValueError(f"k counts from 1, but is {k}")
-        deepest = int(ranks.max() if listed else k)
+        ranks = None if type(k) is int and k > 0 else _ranks(k)
+        deepest = k if ranks is None else int(ranks.max())
+        listed = ranks is not None and not np.isscalar(k)
 
         queries, shape = self._as_rows(x)
         index, found = self._index(p), min(deepest, self.n)
@@ -123,15 +126,17 @@ class KDTree:
             padding = ((0, 0), (0, deepest - found))
             distances = np.pad(distances, padding, constant_values=np.inf)
             indices = np.pad(indices, padding, constant_values=self.n)
-        if listed:
+        if listed and ranks is not None:
             distances, indices = distances[:, ranks - 1], indices[:, ranks - 1]
         if distance_upper_bound != np.inf:
             # SciPy's bound is exclusive, and its missing index is n.
             beyond = distances >= distance_upper_bound
             distances[beyond], indices[beyond] = np.inf, self.n
 
-        if listed or k > 1:
+        if listed or deepest > 1:
             shape += distances.shape[1:]
+        if shape == distances.shape:
+            return distances, indices
         return distances.reshape(shape)[()], indices.reshape(shape)[()]
 
     def query_ball_point(
@@ -149,7 +154,7 @@ class KDTree:
         Lists are always ascending.
         """
         queries, shape = self._as_rows(x)
-        radii = np.broadcast_to(r, shape).ravel() if np.ndim(r) else r
+        radii = np.broadcast_to(r, shape).ravel() if type(r) is not float and np.ndim(r) else r
         index = self._index(p)
         if index is None or len(queries) == 0:
             indices, indptr = np.zeros(0, np.intp), np.zeros(len(queries) + 1, np.intp)
@@ -161,8 +166,11 @@ class KDTree:
         if return_length:
             return np.diff(indptr).reshape(shape)[()]
 
-        if not shape:
-            return np.sort(indices).tolist()
+        if len(queries) == 1:
+            indices.sort()
+            lone = np.empty(1, object)
+            lone[0] = indices.tolist()
+            return lone.reshape(shape)[()]
         # Offsets keep each query's hits together, so one sort orders them all.
         offsets = np.repeat(np.arange(len(queries)) * self.n, np.diff(indptr))
         hits = (np.sort(indices + offsets) - offsets).tolist()
@@ -195,7 +203,10 @@ class KDTree:
 
     def _as_rows(self, x: ArrayLike) -> tuple[np.ndarray, tuple[int, ...]]:
         """The query points as rows, and the shape that they were arranged in."""
-        points = np.atleast_1d(_real_array(x))
+        points = _real_array(x)
+        if points.ndim == 2 and points.shape[1] == self.m:
+            return points, (len(points),)
+        points = np.atleast_1d(points)
         if points.shape[-1:] != (self.m,):
             raise ValueError(
                 f"x must consist of vectors of length {self.m} but has shape {points.shape}"

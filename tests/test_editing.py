@@ -78,8 +78,7 @@ def test_later_passes_search_only_for_rows_that_lost_a_neighbour(monkeypatch):
 
     monkeypatch.setattr(_editing, "nearest_in_blocks", spy)
     assert_as_defined(*datasets.labelled("uniform", 1000, 2, noise=0.03), "repeated")
-    assert asked[0] == 1000
-    assert 0 < sum(asked[1:]) < 300
+    assert 0 < sum(asked) < 300  # the first pass, of the tree's own rows, goes another way
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "uint8"])

@@ -7,9 +7,13 @@ cdef enum:
     KEPT_HITS = 4096  # more than this, and their memory is let go
 
 
+cdef inline bint is_plain_radius(object r):
+    return (isinstance(r, float) or type(r) is int) and 0 <= r <= 1e300
+
+
 @cython.final
 cdef class QuickSearch:
-    """Both methods return None unless the input is plainly valid, so errors arise in one place.
+    """The methods return None unless the input is plainly valid, so errors arise in one place.
 
     They reuse one Search and one Walker, and make no object but their results.
     """
@@ -43,10 +47,12 @@ cdef class QuickSearch:
         search = Search(self.tree, stand_in, NEAREST, 1, False, False, None, None, None)
         search.group, self.search = self.group, search
 
-    cdef QuickSearch ready_for(self, object queries):
+    cdef QuickSearch ready_for(self, object queries, object n_jobs):
         """This one, or another if it is in use, made busy with the queries; or None."""
         cdef const RowData* stored = &self.tree.data.rows
-        if not cnp.PyArray_CheckExact(queries):
+        if not cnp.PyArray_CheckExact(queries) or not (
+            n_jobs is None or type(n_jobs) is int and n_jobs
+        ):
             return None
         cdef cnp.ndarray array = <cnp.ndarray>queries
         if not (
@@ -94,28 +100,31 @@ cdef class QuickSearch:
             self.search = self.walker = self.lists = None
         self.busy = False
 
-    def nearest(self, queries, k):
+    def nearest(self, queries, k, r, n_jobs):
         if type(k) is not int or not 0 < k <= 1024 or <int>k > self.tree.data.rows.count:
             return None
-        self = self.ready_for(queries)
+        if not (r is None or is_plain_radius(r)):
+            return None
+        self = self.ready_for(queries, n_jobs)
         if self is None:
             return None
-        self.search.k = k
+        self.search.k, self.search.unordered = k, False
         self.search.make_room(2, self.search.count)
-        self.run(NEAREST, INFINITY)
+        self.run(NEAREST, INFINITY if r is None else largest_key_within(self.search.report, r))
         found = self.search.values, self.search.ids
         self.finish()
         return found
 
-    def within(self, queries, r):
-        if not (isinstance(r, float) or type(r) is int) or not 0 <= r <= 1e300:
+    def within(self, queries, r, bint sort, n_jobs):
+        if not is_plain_radius(r):
             return None
-        self = self.ready_for(queries)
+        self = self.ready_for(queries, n_jobs)
         if self is None:
             return None
         cdef Search search = self.search
         cdef Hits* sizes = &self.lists.sizes
         search.k = sizes.count = self.lists.hits.count = 0
+        search.unordered = not sort
         self.run(WITHIN, largest_key_within(search.report, r))
         self.lists.check_memory()
         cdef cnp.npy_intp row, taken = 0, size = search.count + 1
@@ -132,3 +141,16 @@ cdef class QuickSearch:
         found = search.values, search.ids, offsets
         self.finish()
         return found
+
+    def count(self, queries, r, n_jobs):
+        if not is_plain_radius(r):
+            return None
+        self = self.ready_for(queries, n_jobs)
+        if self is None:
+            return None
+        cdef cnp.npy_intp size = self.search.count
+        counts = cnp.PyArray_SimpleNew(1, &size, cnp.NPY_INT64)
+        self.search.k, self.search.count_slots = 0, int64s(counts, size)
+        self.run(COUNT, largest_key_within(self.search.report, r))
+        self.finish()
+        return counts
