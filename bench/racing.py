@@ -49,6 +49,17 @@ def best_time(call, rounds=3):
     return min(first, *(timed(call)[0] for _ in range(repeats(first, rounds))))
 
 
+def best_times_by_turns(calls, rounds):
+    """Each call's best seconds. They take turns, so that a slow spell falls on all alike."""
+    time.sleep(PAUSE)
+    seconds = {name: timed(call)[0] for name, call in calls.items()}
+    for _ in range(rounds):
+        for name, call in calls.items():
+            turn = range(repeats(rounds * seconds[name], 1))
+            seconds[name] = min(seconds[name], *(timed(call)[0] for _ in turn))
+    return seconds
+
+
 def run(benchmark, ours, peers, check, rounds):
     """(our best seconds, each peer's best seconds). Every doubt goes to the peers.
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 import grid
-from racing import best_time, duration, timed
+from racing import best_times_by_turns, duration, timed
 
 ALGORITHMS = ("kd_tree", "ball_tree", "brute")
 
@@ -21,7 +21,7 @@ def test_cell(race, figure, scaled, pytestconfig, cell):
 
     result = search.race(race, ours("auto"), search.exact_answer())
 
-    seconds, chosen = {}, search.new_index().algorithm
+    jobs, chosen = {"auto": ours("auto")}, search.new_index().algorithm
     for algorithm in ALGORITHMS:
         if search.counts_build:  # a tenth of a hopeless job is enough to rule it out
             index = search.new_index(algorithm=algorithm)
@@ -29,8 +29,9 @@ def test_cell(race, figure, scaled, pytestconfig, cell):
             limit = 2 * result["seconds"] + 0.05
             if any(timed(partial(search.ask_index, index, part))[0] > limit for part in parts):
                 continue
-        seconds[algorithm] = best_time(ours(algorithm), pytestconfig.option.rounds)
-    best = min(seconds, key=seconds.get)
+        jobs[algorithm] = ours(algorithm)
+    seconds = best_times_by_turns(jobs, pytestconfig.option.rounds)
+    auto, best = seconds.pop("auto"), min(seconds, key=seconds.get)
     result.update(algorithm=chosen, algorithms=seconds)
     detail = f"auto chose {chosen}; {best} {duration(seconds[best])}"
-    figure(result["seconds"] / seconds[best], "auto/best", at_most=1.25, detail=detail)
+    figure(auto / seconds[best], "auto/best", at_most=1.25, detail=detail)

@@ -126,6 +126,8 @@ class _Run:
                 if self.hired:  # so that all end together
                     share = max(left // (2 * self.threads), int(SHORTEST_CHUNK / seconds_each))
                     size = min(size, share)
+                elif self.threads > 1 and not start and 8 * size > left > size // 8:
+                    size = left // 8  # or a low guess would leave little to share
                 self.claimed = stop = start + min(left, max(1, size // self.grain) * self.grain)
             if start == stop:
                 return

@@ -14,7 +14,7 @@ import fastproto as fp
 def test_any_run_of_small_calls(width, metric):
     X, queries = datasets.split("duplicates", 400, 31, width)
     rng = np.random.default_rng(0)
-    for index in indexes(X, metric):
+    for index, _ in indexes(X, metric):
         for _ in range(25):
             Q, k = queries[: rng.choice([1, 2, 9, 31])], int(rng.choice([1, 3, 8, 9, 60, 400]))
             distances, rows = reference.knn(X, Q, k, metric)

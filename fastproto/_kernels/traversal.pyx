@@ -84,7 +84,7 @@ cdef void visit(Walk* walk, Py_ssize_t index, uint64_t active, double* gaps) noe
         index = pass_cuts(walk, index, active)
     cdef const Node* node = &walk.tree.top.nodes[index]
     cdef f64v least
-    cdef Py_ssize_t i, j, q, lead, stride = walk.columns.stride
+    cdef Py_ssize_t i, j, q, lead, stride = walk.stride
     cdef Py_ssize_t hits_before = walk.queries[0].found.hits.count
     cdef uint8_t order[MAX_FAN]
     cdef double lead_gaps[MAX_FAN]

@@ -52,7 +52,8 @@ cdef struct Walk:
     Py_ssize_t size
     uint64_t live
     Query* queries
-    Columns columns  # the group's coordinates, beside boxes
+    Py_ssize_t stride  # the most queries, in whole vectors
+    Columns columns  # the group's coordinates, beside boxes; a lone query's may have stride 1
     double* rows  # and otherwise
     double* gaps  # each query's distance to the root, then by level: the nearest child, and each
     int32_t* words  # the group's codes

@@ -26,7 +26,7 @@ cdef class Walker:
         walk.gaps = <double*>self.memory.take(
             (1 + data.depth * (data.fan + 1)) * stride, sizeof(double), True
         )
-        walk.columns = Columns(NULL, stride, width, F64)
+        walk.stride, walk.columns = stride, Columns(NULL, stride, width, F64)
         if data.bounds == BOXES:
             walk.columns.first = <char*>self.memory.take(width * stride, sizeof(double))
         else:
@@ -63,11 +63,14 @@ cdef void load_group(
 ) noexcept nogil:
     cdef Py_ssize_t i
     walk.size, walk.live = stop - start, first_bits(stop - start)
-    if walk.tree.bounds == BOXES:
+    walk.columns.stride = 1 if walk.size == 1 and rows.width >= LANES else walk.stride
+    if walk.tree.bounds != BOXES:
+        for i in range(start, stop):
+            read_row(rows, picks[i] if picks else i, query_row(walk, i - start))
+    elif walk.columns.stride == 1:
+        read_row(rows, picks[start] if picks else start, <double*>walk.columns.first)
+    else:
         pack_columns(rows, picks, start, stop, &walk.columns, 0)
-        return
-    for i in range(start, stop):
-        read_row(rows, picks[i] if picks else i, query_row(walk, i - start))
 
 
 cdef void load_own_group(Walk* walk, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
@@ -79,6 +82,7 @@ cdef void load_own_group(Walk* walk, Py_ssize_t start, Py_ssize_t stop) noexcept
         load_group(walk, &tree.rows, tree.ids, start, stop)
         return
     walk.size, walk.live = stop - start, first_bits(stop - start)
+    walk.columns.stride = walk.stride
     for j in range(columns.width):
         if tree.bounds == BOXES:
             for q from 0 <= q < walk.size by LANES:
