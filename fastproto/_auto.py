@@ -22,7 +22,7 @@ THINNING = 16
 PROBES = 16
 ALWAYS_BOXES = 6  # up to this width, boxes win whatever the data
 LIKELY_BOXES = 10  # and up to this, often enough to be built first
-TINY_CELLS = 2**13 + 2**12  # no choice can repay probing so little
+TINY_CELLS = 2**13  # no choice can repay probing so little
 QUICK_CELLS = 2**17  # a k-d tree this small is quicker to build than to predict
 WIDEST_COPY = 32  # past this width, only an Index may copy the rows into a k-d tree
 SCREEN_NANOSECONDS = 1100  # what any screened query costs
@@ -60,18 +60,24 @@ def _choose(
     if width > 24 and not trials.has_structure():
         return build("brute")
     boxes, boxes_cost = None, math.inf
-    if width <= LIKELY_BOXES or (width <= WIDEST_COPY and count * width <= QUICK_CELLS):
+    if width <= LIKELY_BOXES or (boxes_allowed and count * width <= QUICK_CELLS):
         boxes = build("kd_tree")
         boxes_cost = trials.boxes_cost(boxes)
-        if boxes_cost < SCREEN_NANOSECONDS + 300:
+        if boxes_cost < SCREEN_NANOSECONDS:
             return boxes
     costs = {"brute": trials.screen_cost("brute")}
-    if min(costs["brute"], boxes_cost) > 2.5 * SCREEN_NANOSECONDS:
+    roomy = width > 16 or count > 2**15  # or boxes do about as well as balls, with no pilot
+    if roomy and min(costs["brute"], boxes_cost) > 2.5 * SCREEN_NANOSECONDS:
         costs["ball_tree"] = 1.15 * trials.screen_cost("ball_tree")  # its build shares less well
     screened = min(costs, key=costs.__getitem__)
     # On wide data even the pilot is dear, and boxes win only where balls prune nearly everything.
     boxes_allowed &= width <= WIDEST_COPY or trials.screened_share < 0.25
-    if boxes is None and boxes_allowed and trials.hopeful_boxes_cost() < costs[screened]:
+    # A pilot thins out repeated rows, among which boxes prune far better than it shows.
+    if (
+        boxes is None
+        and boxes_allowed
+        and (trials.repeated_share > 0.4 or trials.hopeful_boxes_cost() < costs[screened])
+    ):
         boxes = build("kd_tree")
         boxes_cost = trials.boxes_cost(boxes)
     if boxes is not None and boxes_cost <= costs[screened]:
@@ -93,6 +99,7 @@ class _Trials:
         self.size = min(max(len(rows) // THINNING, 128), 2**16, max(2**24 // rows.width, 128))
         self.probes = rows.take(_spread(len(rows), 0, PROBES))
         self.screened_share = 1.0  # of the rows, in the latest pilot
+        self.repeated_share = 0.0  # of the probes, that have an equal row in it
         self.thinning = len(rows) / self.size
         # The number of queries is not known yet. This guess shares the build among them.
         self.rows_per_query = len(rows) / max(1000, min(len(rows) / 3, 20 * len(rows) ** 0.5))
@@ -108,8 +115,9 @@ class _Trials:
         return bool(np.mean(keys[:, 0] <= ratio * keys[:, size * 3 // 4]) > 0.5)
 
     def work(self, tree: "kernels.Tree", k: int) -> dict[str, float]:
-        work = search_nearest(tree, self.probes, k, self.crew).work
-        return {name: total / PROBES for name, total in work.items()}
+        search = search_nearest(tree, self.probes, k, self.crew)
+        self.repeated_share = np.count_nonzero(search.values[:, 0] == 0) / PROBES
+        return {name: total / PROBES for name, total in search.work.items()}
 
     def pilot_work(self, algorithm: str) -> dict[str, float]:
         leaf_size = default_leaf_size(algorithm, len(self.rows), self.rows.width) / self.thinning
@@ -117,7 +125,7 @@ class _Trials:
         return self.work(build_tree(sample, algorithm, self.crew, leaf_size=int(leaf_size) + 1), 1)
 
     def scan_cost(self, points: float) -> float:
-        return 200 + points * (0.4 + 0.075 * self.rows.width) * self.boxes_slowness
+        return 400 + points * (0.4 + 0.075 * self.rows.width) * self.boxes_slowness
 
     def boxes_cost(self, tree: "kernels.Tree") -> float:
         return self.scan_cost(self.work(tree, 9)["scanned"])
