@@ -107,8 +107,9 @@ class Growth:
         if not self.prototypes:  # in sorted order, each could take most rows from the one before
             waiting = shuffled(waiting, np.random.default_rng(0))
         while done < len(rows):
-            size = self._offers.batch_size(len(self.prototypes) + done)
-            self._offers.make(waiting[done : done + size].astype(np.int32))
+            earlier = len(self.prototypes) + done
+            size = self._offers.batch_size(earlier)
+            self._offers.make(waiting[done : done + size].astype(np.int32), earlier)
             done += size
             self._report()
         self.prototypes += rows

@@ -19,17 +19,21 @@ class Offers:
         if bounds == BOXES:
             size = count // (2 * threads)  # their work is uneven
         else:  # a part's hits are listed, and balls pay for each part with a walk from the root
-            rounds = -(-count // (threads * (2**16 if bounds == BALLS else 2**13)))
+            rounds = -(-count // (threads * (2**16 if bounds == BALLS else 2**14)))
             size = -(-count // (threads * rounds))
         self._parts = sorted(self._tree.parts(size), key=lambda part: part[1] - part[2])
         self._largest = max(64, PART_CELLS // ((size + 1) * self._tree.width))
+        # The first prototypes take so many rows that a screen would rule few out.
+        self._unscreened = 9 + 750 // self._tree.width if self._tree.width <= 2048 else 0
         self._seconds_each = count * self._tree.width * 1e-11
 
     def batch_size(self, prototypes: int) -> int:
-        """As many again take about half the rows, so the hits stay linear. Boxes list none."""
-        return min(self._largest, max(prototypes, 64 if self._tree.bounds == BOXES else 1))
+        """As many again take about half the rows, so the hits stay linear."""
+        return min(self._largest, max(prototypes, self._unscreened, 1))
 
-    def make(self, rows: NDArray[np.int32]) -> None:
+    def make(self, rows: NDArray[np.int32], prototypes: int) -> None:
+        """Add the rows to so many earlier prototypes."""
+        screened = prototypes >= self._unscreened
         state, parts = self._state, self._parts
         for row in rows.tolist():
             state.choose(row)
@@ -39,5 +43,5 @@ class Offers:
         if self._tree.bounds == BOXES and seconds < 2 * WORTH_THREADS:
             parts = [(0, 0, len(self._tree))]
         each = seconds / len(parts)
-        run_each(lambda i: state.offer(rows, *parts[i]), len(parts), self._threads, each)
+        run_each(lambda i: state.offer(rows, *parts[i], screened), len(parts), self._threads, each)
         self._seconds_each = (perf_counter() - began) / len(rows)

@@ -23,14 +23,18 @@ cdef struct Claims:  # by position. Each thread has its own copy, and its own ra
     Py_ssize_t misclassified  # the change in their number
 
 
-cdef inline void note_turn(Claims* state, Py_ssize_t at, bint wrong) noexcept nogil:
-    """The row has turned from right to wrong, or back."""
-    state.misclassified += 2 * wrong - 1
+cdef inline void flag_block(const Claims* state, size_t place) noexcept nogil:
+    # Threads share these few cache lines, so a needless write is dear.
+    if state.blocks != NULL and not state.blocks[place // BLOCK]:
+        state.blocks[place // BLOCK] = True
+
+
+cdef inline void note_turn(Claims* state, Py_ssize_t at, bint wrong, bint was_wrong) noexcept nogil:
+    state.misclassified += wrong - was_wrong
     if state.places:
         at = state.places[at]
         state.waiting[at] = wrong
-    if state.blocks:
-        state.blocks[<size_t>at // BLOCK] = True
+    flag_block(state, at)
 
 
 cdef inline void note_turns(Claims* state, Py_ssize_t at, uint64_t lanes) noexcept nogil:
@@ -41,19 +45,20 @@ cdef inline void note_turns(Claims* state, Py_ssize_t at, uint64_t lanes) noexce
         wrong |= f64_lt(f64_load_i32(state.claims + at + i), f64_all(0)) << i
     if state.places:
         while lanes:
-            note_turn(state, at + lowest_bit(lanes), wrong >> lowest_bit(lanes) & 1)
+            i = lowest_bit(lanes)
+            note_turn(state, at + i, wrong >> i & 1, ~wrong >> i & 1)
             lanes &= lanes - 1
         return
     state.misclassified += 2 * count_bits(lanes & wrong) - count_bits(lanes)
-    if state.blocks:
-        state.blocks[<size_t>at // BLOCK] = state.blocks[<size_t>(at + STRIP) // BLOCK] = True
+    flag_block(state, at)
+    flag_block(state, at + STRIP)
 
 
 cdef inline void set_claim(
     const TreeData* tree, Claims* state, Py_ssize_t at, double key, int32_t claim
 ) noexcept nogil:
-    if (claim < 0) != (state.claims[at] < 0):
-        note_turn(state, at, claim < 0)
+    if not state.places or (claim < 0) != (state.claims[at] < 0):  # the test is hard to predict
+        note_turn(state, at, claim < 0, state.claims[at] < 0)
     set_reach(tree, &state.reach, at, key)
     state.claims[at] = claim
 
@@ -70,15 +75,17 @@ cdef void offer_hits(
     const TreeData* tree, Claims* state, const Hits* hits, int32_t row, int32_t label
 ) noexcept nogil:
     """`hits` are the positions that reached the prototype, now or at any earlier time."""
+    cdef Claims own = state[0]  # which the compiler can keep in registers
     cdef Py_ssize_t i
     for i in range(hits.count):
-        offer(tree, state, <Py_ssize_t>hits.ids[i], hits.keys[i], row, label)
+        offer(tree, &own, <Py_ssize_t>hits.ids[i], hits.keys[i], row, label)
+    state.misclassified = own.misclassified
 
 
 cdef inline uint64_t offer_lanes(
     const Claims* state, Py_ssize_t at, f64v keys, uint64_t lanes, double row, double label
 ) noexcept nogil:
-    """`offer` by the vector, on a tree without codes. Returns the lanes that have turned."""
+    """`offer` by the vector, but for the margins of codes. Returns the lanes that turn."""
     cdef f64v reaches = f64_load(state.reach.keys + at), held = f64_load_i32(state.claims + at)
     cdef uint64_t own = f64_eq(f64_load_i32(state.labels + at), f64_all(label))
     cdef f64v claims = f64_select(own, f64_all(row), f64_all(row + FOREIGN))

@@ -71,14 +71,14 @@ cdef class GrowthState:
         offerer.check_memory()
         self.idle.append(offerer)
 
-    def offer(self, rows, Py_ssize_t node, Py_ssize_t first, Py_ssize_t last):
+    def offer(self, rows, Py_ssize_t node, Py_ssize_t first, Py_ssize_t last, bint screened):
         """Offers chosen rows to one of the tree's `parts`. Threads may each take their own."""
         cdef Py_ssize_t count = len(rows)
         cdef const int32_t* picks = int32s(rows, count)
         check_range(node, node + 1, self.tree.top.count)
         check_range(first, last, self.count)
         cdef Offerer offerer = self.hire()
-        offerer.offer(&self.claims, self.witnesses, picks, count, node, first, last)
+        offerer.offer(&self.claims, self.witnesses, picks, count, node, first, last, screened)
         self.release(offerer)
 
     def add(self, int32_t row):
@@ -87,7 +87,7 @@ cdef class GrowthState:
         cdef Offerer offerer
         if self.tree.bounds == BOXES:
             offerer = self.hire()
-            offerer.offer(&self.claims, self.witnesses, &row, 1, 0, 0, self.count)
+            offerer.offer(&self.claims, self.witnesses, &row, 1, 0, 0, self.count, False)
             self.release(offerer)
         else:
             self.add_hits(row, self.reach.find(&self.tree.rows, row))

@@ -8,7 +8,6 @@ cdef class Offerer:
     cdef Walker walker  # unless the tree has boxes
     cdef Memory memory
     cdef double* scratch
-    cdef int32_t* labels
     cdef Py_ssize_t capacity
 
     def __cinit__(self, Reach reach not None):
@@ -21,35 +20,55 @@ cdef class Offerer:
         if self.walker is not None:
             self.walker.check_memory()
 
-    cdef make_room(self, Py_ssize_t count):
-        if count > self.capacity:
-            self.memory, self.capacity = Memory(), 0
-            self.labels = <int32_t*>self.memory.take(2 * count, sizeof(int32_t))
-            if self.walker is None:
-                self.scratch = <double*>self.memory.take(
-                    flock_cells(&self.descent.tree, 2 * count), sizeof(double)
-                )
-            self.capacity = 2 * count
-
     cdef offer(
         self, const Claims* claims, double* witnesses, const int32_t* rows, Py_ssize_t count,
-        Py_ssize_t node, Py_ssize_t first, Py_ssize_t last,
+        Py_ssize_t node, Py_ssize_t first, Py_ssize_t last, bint screened,
     ):
-        """The part is a node of a box tree, and positions first:last of any other."""
+        """The part is positions first:last; in a box tree, those of a node."""
         cdef Descent* descent = &self.descent
-        cdef Py_ssize_t i
-        self.make_room(count)
-        descent.state, descent.witnesses = claims[0], witnesses
+        cdef const TreeData* tree = &self.reach.tree.data
+        cdef bint searched = tree.bounds != BOXES and (screened or not tree.codes.words)
+        cdef Py_ssize_t i, start, cells = 0 if searched else flock_cells(tree, count)
+        cdef int32_t labels[FLOCK]
+        cdef Flock flock
+        self.make_room(cells + (STRIP * tree.rows.width if cells and tree.codes.words else 0))
+        descent.state, descent.witnesses, descent.stop = claims[0], witnesses, last
         for i in range(count):
-            check_range(rows[i], rows[i] + 1, descent.tree.rows.count)
-            self.labels[i] = descent.tree.row_tags[rows[i]]
+            check_range(rows[i], rows[i] + 1, tree.rows.count)
         with nogil:
-            if descent.tree.bounds == BOXES:
-                offer_flocks(
-                    descent, node, &descent.tree.rows, rows, rows, self.labels, count, self.scratch
-                )
-            else:
+            if searched:
                 self.offer_groups(rows, count, first, last)
+            for start from 0 <= start < (0 if searched else count) by FLOCK:
+                for i in range(min(count - start, FLOCK)):
+                    labels[i] = tree.row_tags[rows[start + i]]
+                flock = gather_flock(
+                    &tree.rows, rows + start, rows + start, labels, count - start, self.scratch
+                )
+                if tree.bounds == BOXES:
+                    descend(descent, node, flock)
+                else:
+                    self.offer_unscreened(flock, first, last, self.scratch + cells)
+
+    cdef make_room(self, Py_ssize_t cells):
+        if cells > self.capacity:
+            self.memory, self.capacity = Memory(), 0
+            self.scratch = <double*>self.memory.take(2 * cells, sizeof(double))
+            self.capacity = 2 * cells
+
+    cdef void offer_unscreened(
+        self, Flock flock, Py_ssize_t first, Py_ssize_t last, double* strip
+    ) noexcept nogil:
+        """Measures every pair, with the rows made into columns a strip at a time."""
+        cdef TreeData* tree = &self.descent.tree
+        cdef const ReachData* reach = &self.descent.state.reach
+        cdef Py_ssize_t start, stop, at
+        for start from first <= start < last by STRIP:
+            stop = min(start + STRIP, last)
+            tree.columns = Columns(<char*>(strip - start), STRIP, tree.rows.width, F64)
+            pack_columns(&tree.rows, tree.ids, start, stop, &tree.columns, start)
+            offer_range(&self.descent, flock, start, stop)
+            for at in range(start, stop):
+                set_reach(tree, reach, at, reach.keys[at])
 
     cdef void offer_groups(
         self, const int32_t* rows, Py_ssize_t count, Py_ssize_t first, Py_ssize_t last
@@ -66,6 +85,6 @@ cdef class Offerer:
             for q in range(walk.size):
                 offer_hits(
                     walk.tree, &self.descent.state, &walk.queries[q].found.hits, rows[start + q],
-                    self.labels[start + q],
+                    walk.tree.row_tags[rows[start + q]],
                 )
             start += walk.size

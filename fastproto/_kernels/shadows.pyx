@@ -154,22 +154,33 @@ cdef inline bint offer_strip(
     return reached != 0
 
 
-cdef inline bint offer_leaf(
-    Metric metric, Cell cell, Descent* descent, Flock flock, const Node* leaf
+cdef inline bint offer_range_in(
+    Metric metric, Cell cell, Descent* descent, Flock flock, Py_ssize_t at, Py_ssize_t stop
 ) noexcept nogil:
-    cdef Py_ssize_t at = leaf.start
     cdef bint reached = False
     cdef Py_ssize_t i
-    for i from leaf.start <= i < leaf.stop by 8:  # they are read in fits, after the columns
+    for i from at <= i < stop by 8:  # they are read in fits, after the columns
         prefetch(descent.state.reach.keys + i)
         prefetch(descent.state.claims + i)
         prefetch(descent.state.labels + i)
-    while leaf.stop - at > 2 * LANES:
-        reached |= offer_strip(metric, cell, STRIP_VECTORS, descent, flock, at, leaf.stop)
+    while stop - at > 2 * LANES:
+        reached |= offer_strip(metric, cell, STRIP_VECTORS, descent, flock, at, stop)
         at += STRIP
-    if at < leaf.stop:
-        reached |= offer_strip(metric, cell, 2, descent, flock, at, leaf.stop)
+    if at < stop:
+        reached |= offer_strip(metric, cell, 2, descent, flock, at, stop)
     return reached
+
+
+cdef bint offer_range(
+    Descent* descent, Flock flock, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    cdef Metric metric = descent.tree.rows.metric
+    cdef Cell cell = descent.tree.columns.cell
+    if metric > COSINE:
+        return offer_range_in(metric, cell, descent, flock, start, stop)
+    if cell == F64:
+        return offer_range_in(EUCLIDEAN, F64, descent, flock, start, stop)
+    return offer_range_in(EUCLIDEAN, cell, descent, flock, start, stop)
 
 
 cdef inline void prefetch_children(const Descent* descent, const Node* node) noexcept nogil:
@@ -186,7 +197,6 @@ cdef bint descend(Descent* descent, Py_ssize_t index, Flock flock) noexcept nogi
     """Offers the prototypes to the node's rows. Returns whether they reached any."""
     cdef const Node* node = &descent.tree.top.nodes[index]
     cdef Metric metric = descent.tree.rows.metric
-    cdef Cell cell = descent.tree.columns.cell
     cdef bint reached
     if node.children:
         prefetch_children(descent, node)
@@ -199,12 +209,8 @@ cdef bint descend(Descent* descent, Py_ssize_t index, Flock flock) noexcept nogi
     if node.children:
         reached = descend(descent, node.child, flock)
         reached |= descend(descent, node.child + 1, flock)
-    elif metric > COSINE:
-        reached = offer_leaf(metric, cell, descent, flock, node)
-    elif cell == F64:
-        reached = offer_leaf(EUCLIDEAN, F64, descent, flock, node)
     else:
-        reached = offer_leaf(EUCLIDEAN, cell, descent, flock, node)
+        reached = offer_range(descent, flock, node.start, node.stop)
     if reached:
         refit_node(&descent.tree, &descent.state.reach, index)
     return reached
@@ -212,22 +218,20 @@ cdef bint descend(Descent* descent, Py_ssize_t index, Flock flock) noexcept nogi
 
 cdef inline Py_ssize_t flock_cells(const TreeData* tree, Py_ssize_t count) noexcept nogil:
     """Room for so many prototypes, and for the copy that each level may make."""
-    return (tree.depth + 2) * (tree.columns.width + 2) * (min(count, FLOCK) + LANES)
+    cdef Py_ssize_t copies = tree.depth + 2 if tree.bounds == BOXES else 1
+    return copies * (tree.rows.width + 2) * (min(count, FLOCK) + LANES)
 
 
-cdef void offer_flocks(
-    Descent* descent, Py_ssize_t node, const RowData* points, const int32_t* picks,
-    const int32_t* rows, const int32_t* labels, Py_ssize_t count, double* scratch,
+cdef Flock gather_flock(
+    const RowData* points, const int32_t* picks, const int32_t* rows, const int32_t* labels,
+    Py_ssize_t count, double* scratch,
 ) noexcept nogil:
-    """Offers the picked points, which have these rows and labels, to the rows under one node."""
-    cdef Py_ssize_t i, start, size, width = points.width
-    cdef Columns columns
-    descent.stop = descent.tree.top.nodes[node].stop
-    for start from 0 <= start < count by FLOCK:
-        size = min(count - start, FLOCK)
-        columns = Columns(<char*>scratch, size + LANES, width, F64)
-        pack_columns(points, picks, start, start + size, &columns, 0)
-        for i in range(size):
-            scratch[width * columns.stride + i] = rows[start + i]
-            scratch[(width + 1) * columns.stride + i] = labels[start + i]
-        descend(descent, node, Flock(scratch, columns.stride, size))
+    """Up to FLOCK of the picked points, which have these rows and labels."""
+    cdef Py_ssize_t i, width = points.width
+    count = min(count, FLOCK)
+    cdef Columns columns = Columns(<char*>scratch, count + LANES, width, F64)
+    pack_columns(points, picks, 0, count, &columns, 0)
+    for i in range(count):
+        scratch[width * columns.stride + i] = rows[i]
+        scratch[(width + 1) * columns.stride + i] = labels[i]
+    return Flock(scratch, columns.stride, count)

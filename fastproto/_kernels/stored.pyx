@@ -24,11 +24,12 @@ def offer_stored(stored, Rows points not None, rows, labels, Py_ssize_t start, P
     cdef dict arrays = {name: stored[name] for name in names}
     cdef cnp.ndarray columns = arrays["columns"]
     cdef Py_ssize_t width = columns.shape[0], count = columns.shape[1] - PADDING
-    cdef Py_ssize_t nodes = len(arrays["nodes"]) // sizeof(Node)
+    cdef Py_ssize_t i, nodes = len(arrays["nodes"]) // sizeof(Node)
     check_range(start, stop, len(points) * (points.width == width))
     cdef Descent descent
     memset(&descent, 0, sizeof(Descent))
-    descent.tree.rows.metric, descent.tree.depth = points.data.metric, arrays["depth"][0]
+    descent.tree.rows.metric, descent.tree.rows.width = points.data.metric, width
+    descent.tree.bounds, descent.tree.depth, descent.stop = BOXES, arrays["depth"][0], count
     descent.tree.columns = Columns(
         <char*>data_of(columns, columns.dtype.num, 0), count + PADDING, width,
         CELL_TYPES.index(columns.dtype),
@@ -48,4 +49,7 @@ def offer_stored(stored, Rows points not None, rows, labels, Py_ssize_t start, P
     cdef Memory memory = Memory()
     cdef double* scratch = <double*>memory.take(flock_cells(&descent.tree, stop - start), 8)
     with nogil:
-        offer_flocks(&descent, 0, &points.data, picked, row, label, stop - start, scratch)
+        for i from 0 <= i < stop - start by FLOCK:
+            descend(&descent, 0, gather_flock(
+                &points.data, picked + i, row + i, label + i, stop - start - i, scratch
+            ))

@@ -20,19 +20,23 @@ cdef void offer_checked(
 ) noexcept nogil:
     cdef const TreeData* tree = walk.tree
     cdef double keys[LANES]
-    cdef Py_ssize_t lane, at, offered
+    cdef Hits* hits = &query.found.hits
+    cdef Py_ssize_t lane, at, offered, found = hits.count
     f64_store(keys, f64_all(0) - exact if walk.goal == FARTHEST else exact)
+    if walk.goal == REACHED:
+        for lane in range(count if reserve(hits, LANES) else 0):
+            hits.keys[found], hits.ids[found] = keys[lane], positions[lane]
+            found += keys[lane] <= walk.reach.keys[<Py_ssize_t>positions[lane]]
+        hits.count = found
+        return
     for lane in range(count):
         at = <Py_ssize_t>positions[lane]
-        if walk.goal == REACHED:
-            if keys[lane] <= walk.reach.keys[at]:
-                append_hit(&query.found.hits, keys[lane], at)
-        elif keys[lane] <= query.found.limit:
-            append_hit(&query.found.hits, keys[lane], tree.ids[at])
+        if keys[lane] <= query.found.limit:
+            append_hit(hits, keys[lane], tree.ids[at])
             offered = 1
             while tree.codes.twins != NULL and tree.codes.twins[at] and offered != walk.k:
                 at, offered = tree.codes.twins[at], offered + 1
-                append_hit(&query.found.hits, keys[lane], tree.ids[at])
+                append_hit(hits, keys[lane], tree.ids[at])
 
 
 cdef void check_pending(Walk* walk, Py_ssize_t q) noexcept nogil:
@@ -96,7 +100,12 @@ cdef inline void note_survivors(
     cdef Query* query = &walk.queries[q]
     cdef Hits* pending = &query.pending
     cdef Hits* caps = &query.caps.hits
-    cdef f64v length = f64_abs(f64_load_f32(estimates)), positions = positions_from(at)
+    cdef f64v positions = positions_from(at)
+    if not walk.k:  # no bound will come to rule any out
+        if reserve(pending, LANES):
+            pending.count = put_lanes(pending, pending.count, positions, positions, lanes)
+        return
+    cdef f64v length = f64_abs(f64_load_f32(estimates))
     cdef f64v error = f64_load_f32(walk.tree.codes.errors + at) + f64_all(query.error)
     cdef f64v lower, outside, doubt = f64_all(0)  # how far apart clamping leaves the two bounds
     if walk.tree.rows.metric <= COSINE:
@@ -112,7 +121,7 @@ cdef inline void note_survivors(
     lanes &= f64_le(lower, f64_all(walk.bounds[q] * walk.tree.codes.scale))
     if reserve(pending, LANES):
         pending.count = put_lanes(pending, pending.count, lower, positions, lanes)
-    if walk.k and reserve(caps, LANES):
+    if reserve(caps, LANES):
         caps.count = put_lanes(caps, caps.count, length + doubt + error, positions, lanes)
         if caps.count - BURST >= query.caps.trim_at:
             review_survivors(walk, q)
