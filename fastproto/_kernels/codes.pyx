@@ -20,7 +20,8 @@
 #   Chebyshev:  max(E, |o(q) - o(x)|)   <= D <= E + o(q) + o(x), each within the errors.
 #
 # Those shares also cover the float64 rounding in centring and in the exact distance itself
-# (ROUNDING), and every error is inflated by FLOAT_SLACK for the screen's last sum and square.
+# (ROUNDING), and every error is inflated by FLOAT_SLACK for the screen's last sum and square,
+# and for that square's part in the roundings where a reverse search subtracts it first.
 # Steps are kept where float32 neither overflows nor underflows; a row beyond that range gets an
 # infinite error, and so always reaches the exact check.
 

@@ -66,10 +66,16 @@ cdef inline uint64_t passes(
 
 
 cdef inline void screen_tiles(
-    Metric metric, bint farthest, int rows, const Walk* walk, const uint8_t* members,
+    Metric metric, Goal goal, int rows, const Walk* walk, const uint8_t* members,
     Py_ssize_t at, Py_ssize_t stop, const char* ahead, Screened* out,
 ) noexcept nogil:
-    """`rows` queries against the panels from `at`, fetching memory from `ahead` meanwhile."""
+    """`rows` queries against the panels from `at`, fetching memory from `ahead` meanwhile.
+
+    The goal NEAREST serves any search but for the farthest. REACHED is a Euclidean short cut: the
+    queries share their largest threshold, so most of the test is done once for each point.
+    """
+    cdef bint farthest = goal == FARTHEST
+    cdef float loosest = 0
     cdef Codes codes = walk.tree.codes
     cdef const int32_t* panel = words_at(&codes, at)
     cdef const float* margins = walk.reach.margins if walk.goal == REACHED else codes.errors
@@ -87,7 +93,7 @@ cdef inline void screen_tiles(
     for r in range(rows):
         words[r], thresholds[r] = query_words(walk, members[r]), walk.thresholds[members[r]]
         query_norms[r], query_steps[r] = walk.norms[members[r]], walk.steps[members[r]]
-        query_tags[r] = walk.queries[members[r]].tag
+        query_tags[r], loosest = walk.queries[members[r]].tag, max(loosest, thresholds[r])
     while at < stop:
         for v in range(TILE_VECTORS):
             word = i32_load(codes.biases + at + v * WORDS) if metric == EUCLIDEAN else i32_all(0)
@@ -106,7 +112,14 @@ cdef inline void screen_tiles(
         for v in range(TILE_VECTORS):
             steps, norms = f32_load(codes.steps + at), f32_load(codes.norms + at)
             errors = f32_load(margins + at)
-            for r in range(rows):
+            if goal == REACHED:
+                errors = errors + f32_all(loosest)
+                norms = norms - errors * errors
+            for r in range(rows if goal == REACHED else 0):
+                estimate = f32_from_i32(totals[r][v]) * steps
+                estimate = f32_minus_product(norms, estimate, f32_all(query_steps[r]))
+                out[r].passed[slot] = f32_le(estimate, f32_all(-query_norms[r]))
+            for r in range(0 if goal == REACHED else rows):
                 estimate = estimate_of(
                     metric, farthest, totals[r][v], steps, norms, query_steps[r], query_norms[r]
                 )
@@ -127,15 +140,17 @@ cdef inline void screen_tiles_of(
 ) noexcept nogil:
     cdef Metric metric = walk.tree.rows.metric
     if walk.goal == FARTHEST and metric <= COSINE:
-        screen_tiles(EUCLIDEAN, True, rows, walk, members, at, stop, ahead, out)
+        screen_tiles(EUCLIDEAN, FARTHEST, rows, walk, members, at, stop, ahead, out)
     elif walk.goal == FARTHEST:
-        screen_tiles(metric, True, rows, walk, members, at, stop, ahead, out)
+        screen_tiles(metric, FARTHEST, rows, walk, members, at, stop, ahead, out)
     elif metric == MANHATTAN:
-        screen_tiles(MANHATTAN, False, rows, walk, members, at, stop, ahead, out)
+        screen_tiles(MANHATTAN, NEAREST, rows, walk, members, at, stop, ahead, out)
     elif metric == CHEBYSHEV:
-        screen_tiles(CHEBYSHEV, False, rows, walk, members, at, stop, ahead, out)
+        screen_tiles(CHEBYSHEV, NEAREST, rows, walk, members, at, stop, ahead, out)
+    elif walk.goal == REACHED and walk.tree.rows.width <= 64:  # wider, and the test is a small part
+        screen_tiles(EUCLIDEAN, REACHED, rows, walk, members, at, stop, ahead, out)
     else:
-        screen_tiles(EUCLIDEAN, False, rows, walk, members, at, stop, ahead, out)
+        screen_tiles(EUCLIDEAN, NEAREST, rows, walk, members, at, stop, ahead, out)
 
 
 cdef inline void sift(
