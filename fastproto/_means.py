@@ -72,7 +72,7 @@ class Classes:
                 results[piece[0]].append(task(*piece))
 
         count = len(self._pieces)
-        seconds_each = len(self._rows) * (self._rows.width + 8) * 1e-10 / max(1, count)
+        seconds_each = len(self._rows) * (self._rows.width + 24) * 4e-10 / max(1, count)
         # Threads would spend short pieces waiting for the GIL.
         run_ranges(
             run, count, self._threads if seconds_each > 1e-5 else 1, seconds_each=seconds_each

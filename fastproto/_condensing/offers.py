@@ -35,8 +35,7 @@ class Offers:
         """Add the rows to so many earlier prototypes."""
         screened = prototypes >= self._unscreened
         state, parts = self._state, self._parts
-        for row in rows.tolist():
-            state.choose(row)
+        state.choose_all(rows)
         if self._tree.bounds == BALLS:
             state.reach.refit()
         began, seconds = perf_counter(), self._seconds_each * len(rows)

@@ -57,11 +57,17 @@ cdef class GrowthState:
     cdef inline int32_t label_of(self, Py_ssize_t row) noexcept nogil:
         return self.tree.row_tags[row]
 
-    cpdef choose(self, Py_ssize_t row):
+    cdef int choose(self, Py_ssize_t row) except -1:
         """Makes the row a prototype, which is then to be offered to every position."""
         check_range(row, row + 1, self.count)
         set_claim(self.tree, &self.claims, self.positions[row], SETTLED, row)
         self.count_turns(&self.claims)
+        return 0
+
+    def choose_all(self, rows):
+        cdef int32_t row
+        for row in int32s(rows, 0)[:len(rows)]:
+            self.choose(row)
 
     cdef Offerer hire(self):
         return self.idle.pop() if self.idle else Offerer(self.reach)

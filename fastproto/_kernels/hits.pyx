@@ -2,6 +2,7 @@
 # Ids are held as float64, so that they share lanes and masks with their keys.
 
 cdef enum:
+    RUN = 64  # keys under one mask
     RANKED_VECTORS = 4  # what ordering.pyx may read at once
     RANKED = RANKED_VECTORS * LANES
 

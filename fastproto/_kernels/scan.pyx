@@ -1,8 +1,5 @@
 # The exact scan: measures one query against a range of columns, and offers what is within limit.
 
-cdef enum:
-    RUN = 64  # positions under one mask
-
 
 cdef inline uint64_t scan_strip(
     Metric metric, Cell cell, int vectors, const Walk* walk, Point point, double limit,

@@ -28,36 +28,46 @@ cdef inline int32_t nominate(
     return best[slot]
 
 
+cdef inline bint nominate_block(
+    const Claims* state, const int32_t* ids, int32_t* best, size_t slots, Py_ssize_t start,
+    Py_ssize_t stop,
+) noexcept nogil:
+    """Returns whether any row is misclassified."""
+    cdef const double* keys = state.reach.keys
+    cdef uint64_t wrong, beaten, lanes, any_wrong = 0
+    cdef Py_ssize_t run, i, at
+    cdef int32_t claim = 0  # neighbours share a claim, and few of them beat its best key
+    cdef double key = 0
+    cdef f64v held
+    for run from start <= run < stop by RUN:
+        lanes = 0
+        for i from 0 <= i < RUN by LANES:
+            held = f64_load_i32(state.claims + run + i)  # the padding is zero
+            wrong = f64_lt(held, f64_all(0))
+            any_wrong |= wrong
+            beaten = f64_eq(held, f64_all(claim)) & f64_lt(f64_all(key), f64_load(keys + run + i))
+            lanes |= (wrong & ~beaten) << i
+        while lanes:
+            at, lanes = run + lowest_bit(lanes), lanes & (lanes - 1)
+            if (state.claims[at] != claim) | (keys[at] <= key):
+                claim, key = state.claims[at], keys[nominate(state, ids, best, slots, at)]
+    return any_wrong != 0
+
+
 def nominees(GrowthState state not None, Py_ssize_t prototypes):
     """The nearest row, then the lowest, that each prototype misclassifies. There is no queue."""
     check_range(0, -1 if state.queue else 0, 0)
-    cdef Py_ssize_t block, at, stop, slots = 64
-    while slots < 2 * min(prototypes + 1, state.misclassified):
+    cdef Py_ssize_t block, slots = 64
+    while slots < 4 * min(prototypes + 1, state.misclassified):
         slots *= 2
     table = np.full(slots, -1, np.int32)
     cdef int32_t* best = int32s(table, slots)
     cdef Claims claims = state.claims
-    cdef uint64_t lanes, any_wrong
-    cdef f64v held, keys, last_claim = f64_all(0), last_key = f64_all(0)
-    cdef int32_t winner
     with nogil:
         for block in range(state.count // BLOCK + 1):
-            if not claims.blocks[block]:
-                continue
-            any_wrong, stop = 0, min(state.count, (block + 1) * BLOCK)
-            for at from block * BLOCK <= at < stop by LANES:
-                held = f64_load_i32(claims.claims + at)  # the padding is zero
-                lanes = f64_lt(held, f64_all(0))
-                any_wrong |= lanes
-                while lanes:  # neighbours share a claim, and few of them beat its best
-                    keys = f64_load(claims.reach.keys + at)
-                    lanes &= ~(f64_eq(held, last_claim) & f64_lt(last_key, keys))
-                    if lanes:
-                        winner = nominate(
-                            &claims, state.tree.ids, best, slots, at + lowest_bit(lanes)
-                        )
-                        last_claim = f64_all(claims.claims[winner])
-                        last_key = f64_all(claims.reach.keys[winner])
-                        lanes &= lanes - 1
-            claims.blocks[block] = any_wrong != 0
+            if claims.blocks[block]:
+                claims.blocks[block] = nominate_block(
+                    &claims, state.tree.ids, best, slots, block * BLOCK,
+                    min(state.count, (block + 1) * BLOCK),
+                )
     return np.sort(state.reach.tree.ids[table[table >= 0]])
