@@ -62,12 +62,12 @@ class Standing:
         survivors: NDArray[np.int64] | None = None,
     ) -> "Standing":
         """Among the `survivors` of an editor, if there was one; the other rows are noise."""
-        everyone = np.arange(len(rows))
+        everyone = np.arange(len(rows), dtype=np.int32)
         if survivors is None:
             standing = elect_standing(first_equal_rows(rows, crew), labels.codes)
         else:
             firsts = first_equal_rows(rows.take(survivors), crew)
-            standing = everyone.copy()
+            standing = everyone.astype(np.int64)
             standing[survivors] = survivors[elect_standing(firsts, labels.codes[survivors])]
         fates = np.full(len(rows), Fate.REDUNDANT, np.uint8)
         others = np.flatnonzero(standing != everyone)

@@ -259,3 +259,11 @@ def test_a_head_start_among_the_high_risks_changes_nothing(monkeypatch, apart, s
     y = (3 * X[:, 0] / X[:, 1]).astype(int) % 2
     X[-50:, 1], y[-50:] = X[-50:, 1] + apart, 2 * bool(apart)  # a class with only low risks
     assert_condenses(X, y, "stolp", metric=metric, start=start)
+
+
+@narrow_and_wide
+def test_threads_share_the_search_for_nominees(monkeypatch, width):
+    monkeypatch.setattr(sys.modules["fastproto._condensing.fcnn"], "WRONG_PER_THREAD", 1)
+    X, y = datasets.labelled("lattice" if width > 3 else "uniform", 2500, width, noise=0.01)
+    found = fp.condense(X, y, method="fcnn", n_jobs=3).indices
+    assert_array_equal(found, reference.condense(X, y, "fcnn"))

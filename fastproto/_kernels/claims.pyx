@@ -11,7 +11,7 @@ cdef enum:
     BLOCK = 1024  # places under one summary flag
 
 cdef int32_t FOREIGN = -INT32_MAX - 1
-FOREIGN_CLAIM = FOREIGN
+FOREIGN_CLAIM, BLOCK_PLACES = FOREIGN, BLOCK
 
 cdef struct Claims:  # by position. Each thread has its own copy, and its own range of positions.
     ReachData reach

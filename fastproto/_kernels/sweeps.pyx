@@ -54,20 +54,25 @@ cdef inline bint nominate_block(
     return any_wrong != 0
 
 
-def nominees(GrowthState state not None, Py_ssize_t prototypes):
-    """The nearest row, then the lowest, that each prototype misclassifies. There is no queue."""
-    check_range(0, -1 if state.queue else 0, 0)
-    cdef Py_ssize_t block, slots = 64
-    while slots < 4 * min(prototypes + 1, state.misclassified):
+def nominees(GrowthState state not None, Py_ssize_t prototypes, Py_ssize_t start, Py_ssize_t stop):
+    """The nearest row, then the lowest, that each prototype misclassifies at these positions.
+
+    Returns their rows, keys and claims. The state has no queue, and `start` begins a block.
+    """
+    check_range(start, stop, -1 if state.queue or start % BLOCK else state.count)
+    cdef Py_ssize_t at, slots = 64
+    while slots < 4 * min(prototypes + 1, state.misclassified, stop - start):
         slots *= 2
     table = np.full(slots, -1, np.int32)
     cdef int32_t* best = int32s(table, slots)
     cdef Claims claims = state.claims
     with nogil:
-        for block in range(state.count // BLOCK + 1):
-            if claims.blocks[block]:
-                claims.blocks[block] = nominate_block(
-                    &claims, state.tree.ids, best, slots, block * BLOCK,
-                    min(state.count, (block + 1) * BLOCK),
-                )
-    return np.sort(state.reach.tree.ids[table[table >= 0]])
+        for at from start <= at < stop by BLOCK:
+            if claims.blocks[<size_t>at // BLOCK] and not nominate_block(
+                &claims, state.tree.ids, best, slots, at, min(state.count, at + BLOCK)
+            ):
+                claims.blocks[<size_t>at // BLOCK] = False
+    found = table[table >= 0]
+    held = state.memory.view(claims.claims, state.count, cnp.NPY_INT32)[found]
+    rows = state.reach.tree.ids[found]
+    return rows.astype(np.int64), state.reach.keys[found], held.astype(np.int64)
