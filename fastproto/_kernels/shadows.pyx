@@ -8,6 +8,7 @@
 
 cdef enum:
     FLOCK = 512  # the most prototypes that go down together
+    AHEAD = 128  # rows that are fetched before their turn
 
 cdef struct Flock:  # prototypes, as columns: their coordinates, then their rows, then their labels
     double* first
@@ -154,16 +155,25 @@ cdef inline bint offer_strip(
     return reached != 0
 
 
+cdef inline void prefetch_strips(
+    const Descent* descent, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    cdef Py_ssize_t at, j
+    for at from start <= at < stop by 8:
+        for j in range(min(descent.tree.columns.width, 3)):  # past this, the wait is shared
+            prefetch(column_at(&descent.tree.columns, j, at))
+        prefetch(descent.state.reach.keys + at)
+        prefetch(descent.state.claims + at)
+        prefetch(descent.state.labels + at)
+
+
 cdef inline bint offer_range_in(
     Metric metric, Cell cell, Descent* descent, Flock flock, Py_ssize_t at, Py_ssize_t stop
 ) noexcept nogil:
     cdef bint reached = False
-    cdef Py_ssize_t i
-    for i from at <= i < stop by 8:  # they are read in fits, after the columns
-        prefetch(descent.state.reach.keys + i)
-        prefetch(descent.state.claims + i)
-        prefetch(descent.state.labels + i)
+    prefetch_strips(descent, at, min(at + AHEAD, stop))
     while stop - at > 2 * LANES:
+        prefetch_strips(descent, at + AHEAD, min(at + AHEAD + STRIP, stop))
         reached |= offer_strip(metric, cell, STRIP_VECTORS, descent, flock, at, stop)
         at += STRIP
     if at < stop:
