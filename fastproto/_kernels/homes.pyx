@@ -2,7 +2,8 @@
 # want the same leaves.
 
 
-cdef void find_homes_in_boxes(const Walk* walk, int32_t* homes) noexcept nogil:
+cdef inline void find_homes_in_boxes(bint early, const Walk* walk, int32_t* homes) noexcept nogil:
+    """`early` if the search takes some inner nodes as leaves. A true leaf leads to itself."""
     # Taking a level for each query in turn overlaps their cache misses, and needs no branch.
     cdef const Node* nodes = walk.tree.top.nodes
     cdef const Node* node
@@ -19,7 +20,7 @@ cdef void find_homes_in_boxes(const Walk* walk, int32_t* homes) noexcept nogil:
                 q = queries[i]
                 node = nodes + homes[q]
                 step = node.child + (x[node.column * stride + q] > node.cut) - homes[q]
-                homes[q] += step & (is_leaf(node, leaf_size) - 1)
+                homes[q] += step & (is_leaf(node, leaf_size) - 1) if early else step
         moving = 0
         for i in range(size):
             q = queries[moving] = queries[i]
@@ -43,8 +44,10 @@ cdef Py_ssize_t home_in_balls(Walk* walk, const double* row) noexcept nogil:
 
 cdef void find_homes(Walk* walk, int32_t* homes) noexcept nogil:
     cdef Py_ssize_t q
-    if walk.tree.bounds == BOXES:
-        find_homes_in_boxes(walk, homes)
+    if walk.tree.bounds == BOXES and walk.leaf_size > walk.tree.leaf_size:
+        find_homes_in_boxes(True, walk, homes)
+    elif walk.tree.bounds == BOXES:
+        find_homes_in_boxes(False, walk, homes)
     else:
         for q in range(walk.size):
             homes[q] = home_in_balls(walk, query_row(walk, q))

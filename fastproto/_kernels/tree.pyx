@@ -16,7 +16,7 @@ cdef enum:
 cdef struct Node:
     int32_t start
     int32_t stop
-    int32_t child  # the first; siblings are adjacent, and come after their parent
+    int32_t child  # the first, or for a leaf itself; siblings are adjacent, after their parent
     int32_t tag
     uint8_t children
     uint8_t depth
@@ -268,6 +268,8 @@ cdef class Tree:
                 for child in range(nodes[node].child, nodes[node].child + nodes[node].children):
                     if nodes[child].tag != nodes[node].tag:
                         nodes[node].tag = MIXED
+            else:
+                nodes[node].child, nodes[node].cut = node, INFINITY
 
     def replace_rows(self, Rows rows):
         """Lets go of the rows, for a copy of them or, if there are no codes, for None."""
