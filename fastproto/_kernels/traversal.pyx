@@ -43,6 +43,7 @@ cdef inline void scan_leaf(
 ) noexcept nogil:
     cdef const Node* node = &walk.tree.top.nodes[leaf]
     cdef Span span = Span(max(node.start, walk.first), min(node.stop, walk.last))
+    cdef Py_ssize_t at
     if node.flat and walk.k:  # equal rows rank by row number
         span.stop = min(span.stop, span.start + walk.k)
     if walk.tree.codes.words:
@@ -53,6 +54,8 @@ cdef inline void scan_leaf(
     if walk.tree.bounds != BOXES:
         scan_in_stretches(walk, leaf, active, gaps if walk.tree.rings else NULL, span)
         return
+    for at from span.start <= at < min(span.stop, span.start + 2 * RUN) by 16:
+        prefetch(walk.tree.ids + at)
     while active:
         scan_columns(walk, lowest_bit(active), span.start, span.stop)
         active &= active - 1
