@@ -55,7 +55,10 @@ def _plan(
         seconds_each += 5e-7 + size * (width + 32) * (2e-12 if bounds == NO_BOUNDS else 5e-13)
     # A few queries share no leaves, and a small ball tree is in cache: each takes its own path.
     alone = bounds != NO_BOUNDS and (count < 32 or (bounds != BOXES and size * width < 2**13))
-    share = -(-count // crew.threads) if count * seconds_each > WORTH_THREADS else count
+    threads = crew.threads if count * seconds_each > WORTH_THREADS else 1
+    groups = threads * -(-count // (threads * GROUP))  # as many for each thread
+    share = -(-count // groups)
+    share += -share % 8 * (share > 8)  # in whole tiles
     group = min(GROUP, count, share, GROUP_CELLS // (size * width), 2**21 // width)
     search.group = group = 1 if alone and not tree.coded else max(1, group)
     if bounds != NO_BOUNDS and group > 1 and not own and count > 1:

@@ -30,13 +30,14 @@ cdef class Reach:
     cdef readonly Tree tree
     cdef Memory memory
     cdef Walker walker
+    cdef list idle  # walkers, for the many small searches of a growth loop
     cdef Hits changed
 
     def __cinit__(self, Tree tree not None):
         cdef Py_ssize_t i, count = tree.data.rows.count
         if tree.data.codes.twins or tree.rows is None:
             raise ValueError("a reverse search needs a tree that keeps its rows, without twins")
-        self.tree, self.memory = tree, Memory()
+        self.tree, self.memory, self.idle = tree, Memory(), []
         self.data.keys = <double*>self.memory.take(count, sizeof(double))
         self.data.nodes = <double*>self.memory.take(tree.data.top.count, sizeof(double))
         if tree.coded:

@@ -63,6 +63,8 @@ cdef class Search:
         self.report, self.count = MANHATTAN if keys else tree.data.rows.metric, self.rows.count
         self.limit_array, self.limits, self.limit = limits, doubles(limits, self.count), INFINITY
         self.tag_array, self.tags = tags, int32s(tags, self.count)
+        if reach is not None:
+            self.idle = reach.idle
         if window is not None:
             check_range(window.start, window.stop, self.count if self.own and k else -1)
             self.windowed, self.offset, self.count = True, window.start, len(window)
@@ -95,6 +97,8 @@ cdef class Search:
         """An idle one if there is any, as fresh memory costs page faults."""
         check_range(start, stop, self.count)
         cdef Py_ssize_t k = self.k + self.leave_out if self.k else 0
+        while self.idle and (<Walker>self.idle[-1]).capacity < self.group:
+            self.idle.pop()
         if not self.idle:
             return Walker.__new__(Walker, self.tree, self.goal, k, self.group)
         cdef Walker walker = self.idle.pop()
