@@ -25,7 +25,6 @@ Mask = NDArray[np.bool_]
 Hands = NDArray[np.uint8]  # the part that each row was dealt to
 RowNumbers = NDArray[np.int64]
 
-KEPT = np.uint8(Fate.KEPT)  # NumPy would widen the fates to compare them with an enum
 QUIET_PASSES = 5  # in a row, which end multiedit
 
 
@@ -43,7 +42,7 @@ class Editing:
     spared: Mask  # by class
 
     def survivors(self) -> RowNumbers:
-        return np.flatnonzero(self.fates == KEPT)
+        return np.flatnonzero(self.fates == Fate.KEPT)
 
     def drop(self, outvoted: RowNumbers) -> int:
         """End a pass, leaving alone any class that it would empty. Returns how many rows went."""
@@ -141,7 +140,7 @@ def repeated(editing: Editing) -> None:
             losing[editing.outvoted_by_rest(stale, phase, record=neighbours)] = True
         if not editing.drop(np.flatnonzero(losing)):
             return
-        alive = editing.fates == KEPT
+        alive = editing.fates == Fate.KEPT
         if np.count_nonzero(alive) <= editing.k:
             return
         losing &= alive

@@ -20,6 +20,7 @@ class _Helpers:
         self.jobs: SimpleQueue[Job | None] = SimpleQueue()  # None ends a helper
         self.lock = _thread.allocate_lock()
         self.spare = 0  # waiting helpers, less the jobs that wait for them
+        self.ending = 0  # dismissed, but still alive
 
     def hire(self, job: Job) -> None:
         """Have another thread run the job. Raises RuntimeError if the system has none to give."""
@@ -34,11 +35,11 @@ class _Helpers:
         """End the helpers that have no work, or only the leavings of a job that is over."""
         for _ in range(100):
             with self.lock:
+                if not (self.spare or self.ending) and self.jobs.empty():
+                    return
                 for _ in range(self.spare):
                     self.jobs.put(None)
-                self.spare = 0
-                if self.jobs.empty():
-                    return
+                self.spare, self.ending = 0, self.ending + self.spare
             time.sleep(0.001)
 
     def _serve(self) -> None:
@@ -50,13 +51,17 @@ class _Helpers:
 
     def _next_job(self) -> Job | None:
         try:
-            return self.jobs.get(timeout=LINGER_SECONDS)
+            job = self.jobs.get(timeout=LINGER_SECONDS)
         except Empty:
             with self.lock:
                 if self.jobs.empty():
                     self.spare = max(0, self.spare - 1)
                     return None
             return self._next_job()
+        if job is None:
+            with self.lock:
+                self.ending -= 1
+        return job
 
 
 helpers = _Helpers()

@@ -25,6 +25,8 @@ def number_by_appearance(values: NDArray) -> tuple[NDArray[np.int32], NDArray[np
                 seen.setdefault(value, len(seen))
             numbers[start : start + 2**16] = np.fromiter(map(seen.__getitem__, part), np.int32)
         values = numbers
+    elif values.dtype.kind == "b":  # any nonzero byte is true
+        values = values.astype(np.uint8)
     elif values.dtype.kind not in "iuUS":  # equal values may differ in their bytes, as 0 and -0 do
         values = np.searchsorted(np.unique(values), values)
     return kernels.number_cells(np.ascontiguousarray(values))

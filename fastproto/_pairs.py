@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from fastproto._index import Index
 from fastproto._kernels import kernels
 from fastproto._parallel import run_ranges
-from fastproto._search import GROUP
 from fastproto._validation import check_radii
 
 
@@ -20,6 +19,6 @@ def pairs_within(index: Index, r: float) -> NDArray[np.intp]:
         len(index),
         index._crew.threads,
         seconds_each=5e-8,
-        grain=GROUP,
+        grain=64,
     )
     return np.concatenate([part for _, part in sorted(parts)], dtype=np.intp)

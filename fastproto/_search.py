@@ -13,7 +13,6 @@ from fastproto._progress import Crew
 
 Goal = kernels.Goal
 BOXES, NO_BOUNDS = int(kernels.Bounds.BOXES), int(kernels.Bounds.NO_BOUNDS)
-GROUP = 64
 PROBES = 8
 CACHED_CELLS = 2**22
 GROUP_CELLS = 2**33  # the most that one group may scan, which takes well under half a second
@@ -27,28 +26,12 @@ class Neighbours(NamedTuple):
     indptr: NDArray[np.int64]
 
 
-def _run(
-    tree: "kernels.Tree",
-    queries: "kernels.Rows | None",
-    crew: Crew,
-    phase: str,
-    *options: Any,
-    sort: bool = True,
-    most: int | None = None,
-) -> tuple["kernels.Search", list["kernels.Lists"]]:
-    search, run = _plan(tree, queries, crew, *options)
-    search.unordered = not sort
-    if most is not None:
-        search.most = most
-    return search, run(report=crew.reporter(phase))
-
-
 def _plan(
-    tree: "kernels.Tree", queries: "kernels.Rows | None", crew: Crew, *options: Any
+    tree: "kernels.Tree", queries: "kernels.Rows | None", crew: Crew, goal: Goal, **options: Any
 ) -> tuple["kernels.Search", Callable[..., list["kernels.Lists"]]]:
     """A search with its queries in order, and the call that runs it."""
     own = queries is None or queries is tree.rows  # then the tree has them in order already
-    search = kernels.Search(tree, None if own else queries, *options)
+    search = kernels.Search(tree, None if own else queries, goal, **options)
     count, size, width, bounds = search.count, len(tree), tree.width, tree.bounds
     seconds_each = 1e-7 + 2e-8 * search.k
     if tree.coded or bounds == NO_BOUNDS:
@@ -56,10 +39,10 @@ def _plan(
     # A few queries share no leaves, and a small ball tree is in cache: each takes its own path.
     alone = bounds != NO_BOUNDS and (count < 32 or (bounds != BOXES and size * width < 2**13))
     threads = crew.threads if count * seconds_each > WORTH_THREADS else 1
-    groups = threads * -(-count // (threads * GROUP))  # as many for each thread
+    groups = threads * -(-count // (threads * search.group))  # as many for each thread
     share = -(-count // groups)
     share += -share % 8 * (share > 8)  # in whole tiles
-    group = min(GROUP, count, share, GROUP_CELLS // (size * width), 2**21 // width)
+    group = min(search.group, share, GROUP_CELLS // (size * width))
     search.group = group = 1 if alone and not tree.coded else max(1, group)
     if bounds != NO_BOUNDS and group > 1 and not own and count > 1:
         run_ranges(search.locate, count, crew.threads, seconds_each=2e-8, grain=group)
@@ -91,8 +74,20 @@ def search_nearest(
     `tags`: a query does not find rows that have its tag.
     """
     goal = Goal.FARTHEST if farthest else Goal.NEAREST
-    options = goal, k, leave_out, keys, limits, tags, None, window
-    return _run(tree, queries, crew, phase, *options)[0]
+    search, run = _plan(
+        tree,
+        queries,
+        crew,
+        goal,
+        k=k,
+        leave_out=leave_out,
+        keys=keys,
+        limits=limits,
+        tags=tags,
+        window=window,
+    )
+    run(report=crew.reporter(phase))
+    return search
 
 
 def count_within(
@@ -103,8 +98,9 @@ def count_within(
     *,
     leave_out: bool = False,
 ) -> NDArray[np.int64]:
-    options = Goal.COUNT, 0, leave_out, False, radii, None, None
-    return _run(tree, queries, crew, "searching", *options)[0].counts
+    search, run = _plan(tree, queries, crew, Goal.COUNT, leave_out=leave_out, limits=radii)
+    run(report=crew.reporter("searching"))
+    return search.counts
 
 
 def search_within(
@@ -114,33 +110,32 @@ def search_within(
     crew: Crew,
     *,
     leave_out: bool = False,
-    keys: bool = False,
-    tags: NDArray[np.int32] | None = None,
     sort: bool = True,
 ) -> Neighbours:
-    options = 0, leave_out, keys, radii, tags, None
-    if not _is_crowded(tree, queries, len(radii), options):
-        found = _run(tree, queries, crew, "searching", Goal.WITHIN, *options, sort=sort)
-        return _gather(*found, crew.threads)
-    search, run = _plan(tree, queries, crew, Goal.COUNT, *options)
+    goal = Goal.COUNT if _is_crowded(tree, queries, radii) else Goal.WITHIN
+    search, run = _plan(tree, queries, crew, goal, leave_out=leave_out, limits=radii, sort=sort)
+    if goal == Goal.WITHIN:
+        return _gather(search, run(report=crew.reporter("searching")), crew.threads)
     run(report=crew.reporter("counting"))
-    indptr, search.unordered = search.collect(), not sort
+    indptr = search.collect()
     run(report=crew.reporter("searching"))
     return Neighbours(search.values, search.ids, indptr)
 
 
 def _is_crowded(
-    tree: "kernels.Tree", queries: "kernels.Rows | None", count: int, options: tuple
+    tree: "kernels.Tree", queries: "kernels.Rows | None", radii: NDArray[np.float64]
 ) -> bool:
     """Whether counting the hits first costs less than gathering them in memory of their own."""
-    if tree.coded or count < 16 * PROBES:
+    if tree.coded or len(radii) < 16 * PROBES:
         return False
-    probe = kernels.Search(tree, queries, Goal.COUNT, *options)
+    probe = kernels.Search(tree, queries, Goal.COUNT, limits=radii)
     probe.group = 1
-    for query in range(0, count, count // PROBES):
+    for query in range(0, len(radii), len(radii) // PROBES):
         probe.run(query, query + 1)
-    nanoseconds = 60 * PROBES + probe.work["scanned"] * (0.1 + 0.05 * tree.width)
-    return bool(8 * probe.counts.sum() > nanoseconds)
+    # Both in nanoseconds. Gathering is mostly page faults.
+    counting = 60 * PROBES + probe.work["scanned"] * (0.1 + 0.05 * tree.width)
+    gathering = 8 * int(probe.counts.sum())
+    return gathering > counting
 
 
 def search_reached(
@@ -152,11 +147,11 @@ def search_reached(
     are incomplete. Unless the tree fits in cache, threads share its positions, not the queries.
     """
     tree, count = reach.tree, len(queries)
-    options = Goal.REACHED, 0, False, True, None, None, reach
     if len(tree) * tree.width <= CACHED_CELLS and count >= 8 * crew.threads:
-        return _run(tree, queries, crew.quiet, "", *options, most=most)
-    search = kernels.Search(tree, queries, *options)
-    search.group = max(1, min(GROUP, count, 2**21 // tree.width))
+        search, run = _plan(tree, queries, crew, Goal.REACHED, reach=reach)
+        search.most = search.most if most is None else most
+        return search, run()
+    search = kernels.Search(tree, queries, Goal.REACHED, reach=reach)
     cells = count * len(tree) * (tree.width + 16)
     pieces = max(1, cells * 4 // GROUP_CELLS, min(3 * crew.threads - 2, cells // 2**24))
     if most is not None:

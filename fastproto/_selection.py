@@ -1,7 +1,6 @@
 """The result of editing, condensing or selecting."""
 
 from dataclasses import dataclass, field, fields, replace
-from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
@@ -10,15 +9,17 @@ from numpy.typing import ArrayLike, NDArray
 from fastproto._validation import check_indices
 
 
-class Fate(IntEnum):
-    KEPT = 0
-    DUPLICATE = 1
-    CONFLICT = 2
-    NOISE = 3
-    REDUNDANT = 4
+class Fate:
+    """Not an enum: NumPy probes one in Python, and drops a Ctrl-C that arrives meanwhile."""
+
+    KEPT = np.uint8(0)
+    DUPLICATE = np.uint8(1)
+    CONFLICT = np.uint8(2)
+    NOISE = np.uint8(3)
+    REDUNDANT = np.uint8(4)
 
 
-FATE_NAMES = np.array([fate.name.lower() for fate in Fate])
+FATE_NAMES = np.array(["kept", "duplicate", "conflict", "noise", "redundant"])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -34,7 +34,7 @@ def _ranks(k: Any) -> np.ndarray:
     if whole or ranks.dtype.kind == "b":
         ranks = ranks.astype(np.int64)
     if ranks.dtype.kind not in "iu" or ranks.ndim > 1 or ranks.size == 0:
-        raise ValueError(f"k must be a whole number or a sequence of them, not {k!r:.60}")
+        raise ValueError(f"k must be an integer or a sequence of them, not {k!r:.60}")
     if ranks.min() < 1:
         raise ValueError(f"k counts from 1, but is {k}")
     return ranks

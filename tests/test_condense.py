@@ -267,3 +267,16 @@ def test_threads_share_the_search_for_nominees(monkeypatch, width):
     X, y = datasets.labelled("lattice" if width > 3 else "uniform", 2500, width, noise=0.01)
     found = fp.condense(X, y, method="fcnn", n_jobs=3).indices
     assert_array_equal(found, reference.condense(X, y, "fcnn"))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array([0, 1, 2, 255], np.uint8).view(bool),
+        np.array([1.0, 0.0, -0.0, 0.0]),
+        np.array([7, 2**40, 2**40, 2**40], ">i8"),
+        np.array([b"abcdefghi", b"abcdefghj", b"abcdefghj", b"abcdefghj"]),
+    ],
+)
+def test_labels_are_equal_by_value(labels):
+    assert fp.condense(np.arange(4.0)[:, None], labels).indices.tolist() == [0, 1]

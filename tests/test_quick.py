@@ -39,3 +39,10 @@ def test_a_refused_call_leaves_the_index_usable():
     with pytest.raises(ValueError, match="n_jobs"):
         index.query(np.ones((1, 2)), n_jobs=0)
     assert index.query(np.array([[0.0, 5]]))[1].tolist() == [[1]]
+
+
+def test_a_few_queries_with_very_many_hits():
+    X = datasets.make("uniform", 70_000, 2)
+    index = fp.Index(X)
+    for r in (2.0, 0.01):
+        assert_same(index.query_radius(X[:2], r), reference.radius(X, X[:2], r))

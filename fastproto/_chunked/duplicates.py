@@ -53,7 +53,7 @@ def standing_places(chunk: Chunk) -> NDArray[np.int64]:
     return np.flatnonzero(chunk.state["fates"] == Fate.REDUNDANT)
 
 
-def _set_fates(chunk: Chunk, fate: Fate) -> None:
+def _set_fates(chunk: Chunk, fate: np.uint8) -> None:
     chunk.state["fates"] = np.full(chunk.count, fate, np.uint8)
 
 

@@ -23,17 +23,18 @@ class Offers:
             size = -(-count // (threads * rounds))
         self._parts = sorted(self._tree.parts(size), key=lambda part: part[1] - part[2])
         self._largest = max(64, PART_CELLS // ((size + 1) * self._tree.width))
-        # The first prototypes take so many rows that a screen would rule few out.
+        # The first prototypes take so many rows that a screen would rule few out. The n-th
+        # takes 1/n of them, each at the cost of measuring about this many in columns.
         self._unscreened = 9 + 750 // self._tree.width if self._tree.width <= 2048 else 0
         self._seconds_each = count * self._tree.width * 1e-11
 
-    def batch_size(self, prototypes: int) -> int:
+    def batch_size(self, earlier: int) -> int:
         """As many again take about half the rows, so the hits stay linear."""
-        return min(self._largest, max(prototypes, self._unscreened, 1))
+        return min(self._largest, max(earlier, self._unscreened, 1))
 
-    def make(self, rows: NDArray[np.int32], prototypes: int) -> None:
+    def make(self, rows: NDArray[np.int32], earlier: int) -> None:
         """Add the rows to so many earlier prototypes."""
-        screened = prototypes >= self._unscreened
+        screened = earlier >= self._unscreened
         state, parts = self._state, self._parts
         state.choose_all(rows)
         if self._tree.bounds == BALLS:

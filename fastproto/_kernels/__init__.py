@@ -3,17 +3,18 @@
 Kernels take a range of rows and know nothing of threads. `engine.pyx` lists them in reading order:
 
 - Arithmetic: `lanes`, `metrics`, `rows` (the caller's data), `distances` (the exact distance).
-- Results: `hits` (lists), their `ordering` and its `network`, `collector` (the k best).
+- Results: `hits` (lists), their `ordering` and its `network`, and the k best, by `collector` and
+  `insertion`.
 - The index: `tree`, grown by `branch` with `box_split` or `ball_split`. Wide data is held as
   `codes`, after `spreading` if it is spiky, with its `twins` hidden.
 - Searching: a `walk` takes a group of queries from their `homes` through the `traversal`, pruned
   by the `rules`. Each leaf gets the exact `scan`, or the byte `screen` and a check of its
   `survivors`. `search` drives it and may fill `lists`, `quick` does so for a few queries, and
-  `reach` turns it round.
+  `reach` turns it round. `pairs` finds close pairs.
 - Condensing: `duplicates`, `labels` and exact `sums` prepare it. The shared `growth` state holds
-  prototypes' `claims` on rows, and has its `sweeps`. An `offerer` finds new claims, in boxes by
-  `shadows` (also on a `stored` tree), and `lookahead` finds them early on wide data. Then
-  `pruning`, and the `duels` of pairs.
+  prototypes' `claims` on rows, and has its `sweeps`, whose `winners` merge. An `offerer` finds new
+  claims, in boxes by `shadows` (also on a `stored` tree), and `lookahead` finds them early on wide
+  data. Then `pruning`, and for pairs of classes, their `gaps` and the `entries` of their `duels`.
 - Editing: `votes`, `dealing`.
 - Selecting: the `contest` that weighs swaps, and the `squeeze` that makes a subset compact.
 

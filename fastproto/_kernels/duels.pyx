@@ -274,9 +274,7 @@ cdef class Duels:
                 walk, &self.rows.data, rival.prototypes, start,
                 min(stop, start + side.challenged.capacity),
             )
-            for q in range(walk.size):
-                start_query(walk, q, INFINITY, 0, -1)
-            search_group(walk)
+            search_loaded(walk, INFINITY, 0)
             for q in range(walk.size):
                 if walk.live >> q & 1:
                     self.spoil_all(side, &walk.queries[q].found.hits)

@@ -112,7 +112,6 @@ class Search:
     count: int
     group: int
     most: int
-    unordered: bool
     values: _Floats
     ids: _Int64s
     counts: _Int64s
@@ -123,12 +122,14 @@ class Search:
         tree: Tree,
         queries: Rows | None,
         goal: Goal,
-        k: int,
-        leave_out: bool,
-        keys: bool,
-        limits: _Floats | None,
-        tags: _Int32s | None,
-        reach: Reach | None,
+        *,
+        k: int = 0,
+        leave_out: bool = False,
+        keys: bool = False,
+        sort: bool = True,
+        limits: _Floats | None = None,
+        tags: _Int32s | None = None,
+        reach: Reach | None = None,
         window: range | None = None,
     ) -> None: ...
     def collect(self) -> _Int64s: ...

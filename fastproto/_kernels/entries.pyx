@@ -3,7 +3,8 @@
 cdef struct Entry:  # a row, at its side's offset plus its position
     double ally  # a length
     double foreign  # the key of the nearest rival prototype that was ever within its reach
-    double risk  # NaN until it is needed; negative if only known to be under that floor
+    # NaN until it is needed; negative if only known to be under that floor; a key during `weigh`.
+    double risk
     int32_t row
     int32_t side
     int32_t duel  # the one that `foreign`, `risk`, `wrong` and `queued` belong to

@@ -88,9 +88,7 @@ cdef class GapFinder:
         cdef Py_ssize_t q, start = task.first, group = 2  # a few first, to give the rest a bound
         while start < task.last:
             load_group(walk, &other.rows, other.ids, start, min(task.last, start + group))
-            for q in range(walk.size):
-                start_query(walk, q, min(gap, limit), 0, -1)
-            search_group(walk)
+            search_loaded(walk, min(gap, limit), 0)
             for q in range(walk.size):
                 gap = min(gap, nearest_key(walk, q))
             start, group = start + walk.size, min(4 * group, self.walker.capacity)

@@ -6,6 +6,8 @@
 cdef enum:
     NETWORK_VECTORS = 16
     NETWORK = NETWORK_VECTORS * LANES  # a power of two
+    LANES_WITH_BIT = 0xF0CCAA  # byte b: the lanes whose number has bit b set
+    BITS_REVERSED = 0x73516240  # digit i: the three bits of i, backwards
 
 
 cdef inline void exchange(f64v* low, f64v* high) noexcept nogil:
@@ -33,7 +35,7 @@ cdef inline void run_network(int vectors, f64v* values) noexcept nogil:
     cdef uint64_t falling, fell = 0
     for level in range(bits + 1):
         # Runs that must fall are negated. They are the lanes with bit (bits - 1 - level) set.
-        falling = 0 if level == bits else 0xF0CCAA >> 8 * (bits - 1 - level) & ALL_LANES
+        falling = 0 if level == bits else LANES_WITH_BIT >> 8 * (bits - 1 - level) & ALL_LANES
         signs, fell = f64_select(falling ^ fell, f64_all(-1), f64_all(1)), falling
         for v in range(vectors):
             values[v] = values[v] * signs
@@ -98,7 +100,7 @@ cdef void sort_by_network(double* keys, double* ids, Py_ssize_t count) noexcept 
     cdef Py_ssize_t run, lane, v, slot, at, done = 0
     cdef double key, last = -INFINITY
     for run in range(LANES):
-        lane = (0x73516240 >> 4 * run & 7) * LANES // 8
+        lane = (BITS_REVERSED >> 4 * run & 7) * LANES // 8
         for v in range(min(vectors, count - done)):
             slot, at = packed[v * LANES + lane] & (NETWORK - 1), done
             key = old_keys[slot]

@@ -27,27 +27,35 @@ cdef class Offerer:
         """The part is positions first:last; in a box tree, those of a node."""
         cdef Descent* descent = &self.descent
         cdef const TreeData* tree = &self.reach.tree.data
-        cdef bint searched = tree.bounds != BOXES and (screened or not tree.codes.words)
-        cdef Py_ssize_t i, start, cells = 0 if searched else flock_cells(tree, count)
-        cdef int32_t labels[FLOCK]
-        cdef Flock flock
-        self.make_room(cells + (STRIP * tree.rows.width if cells and tree.codes.words else 0))
+        cdef Py_ssize_t i, strip = STRIP * tree.rows.width if tree.codes.words else 0
         descent.state, descent.witnesses, descent.stop = claims[0], witnesses, last
         for i in range(count):
             check_range(rows[i], rows[i] + 1, tree.rows.count)
-        with nogil:
-            if searched:
+        if tree.bounds == BOXES or tree.codes.words != NULL and not screened:
+            self.make_room(strip + flock_cells(tree, count))
+            with nogil:
+                self.offer_flocks(rows, count, node, first, self.scratch + strip)
+        else:
+            with nogil:
                 self.offer_groups(rows, count, first, last)
-            for start from 0 <= start < (0 if searched else count) by FLOCK:
-                for i in range(min(count - start, FLOCK)):
-                    labels[i] = tree.row_tags[rows[start + i]]
-                flock = gather_flock(
-                    &tree.rows, rows + start, rows + start, labels, count - start, self.scratch
-                )
-                if tree.bounds == BOXES:
-                    descend(descent, node, flock)
-                else:
-                    self.offer_unscreened(flock, first, last, self.scratch + cells)
+
+    cdef void offer_flocks(
+        self, const int32_t* rows, Py_ssize_t count, Py_ssize_t node, Py_ssize_t first, double* room
+    ) noexcept nogil:
+        cdef const TreeData* tree = &self.descent.tree
+        cdef int32_t labels[FLOCK]
+        cdef Py_ssize_t i, start
+        cdef Flock flock
+        for start from 0 <= start < count by FLOCK:
+            for i in range(min(count - start, FLOCK)):
+                labels[i] = tree.row_tags[rows[start + i]]
+            flock = gather_flock(
+                &tree.rows, rows + start, rows + start, labels, count - start, room
+            )
+            if tree.bounds == BOXES:
+                descend(&self.descent, node, flock)
+            else:
+                self.offer_unscreened(flock, first, self.descent.stop, self.scratch)
 
     cdef make_room(self, Py_ssize_t cells):
         if cells > self.capacity:
@@ -79,9 +87,7 @@ cdef class Offerer:
         walk.first, walk.last = first, last
         while start < count:
             load_group(walk, &walk.tree.rows, rows, start, min(count, start + self.walker.capacity))
-            for q in range(walk.size):
-                start_query(walk, q, INFINITY, 0, -1)
-            search_group(walk)
+            search_loaded(walk, INFINITY, 0)
             for q in range(walk.size):
                 offer_hits(
                     walk.tree, &self.descent.state, &walk.queries[q].found.hits, rows[start + q],

@@ -31,9 +31,7 @@ cdef bint pair_group(
     """The loaded queries are the tree's points from `start`. They search these positions."""
     cdef Py_ssize_t q
     walk.first, walk.last = among.start, among.stop
-    for q in range(walk.size):
-        start_query(walk, q, limit, 0, -1)
-    search_group(walk)
+    search_loaded(walk, limit, 0)
     for q in range(walk.size):
         if not add_pairs(
             pairs, &walk.queries[q].found.hits, walk.tree.ids[start + q], among.start <= start
@@ -45,7 +43,7 @@ cdef bint pair_group(
 def pairs_within(Tree tree not None, double radius, Py_ssize_t start, Py_ssize_t stop):
     """The share of positions start:stop, as an (n, 2) array of int32 rows."""
     check_range(start, stop, len(tree))
-    cdef Walker walker = Walker(tree, WITHIN, 0, GROUP)
+    cdef Walker walker = Walker(tree, WITHIN, 0, largest_group(&tree.data))
     cdef Walk* walk = &walker.walk
     cdef PairList pairs = PairList(NULL, 0, 0)
     cdef double limit = largest_key_within(tree.data.rows.metric, radius)
@@ -54,7 +52,7 @@ def pairs_within(Tree tree not None, double radius, Py_ssize_t start, Py_ssize_t
     try:
         with nogil:
             while start < stop and fits:
-                end = min(stop, start + GROUP)
+                end = min(stop, start + walker.capacity)
                 load_own_group(walk, start, end)
                 if tree.data.codes.twins:  # a twin is found at its first's position, not its own
                     fits = pair_group(walk, &pairs, start, limit, Span(0, count))

@@ -70,8 +70,7 @@ cdef class Pruning:
     cdef const Hits* search(self, Walker walker, Py_ssize_t row, double limit) except NULL:
         cdef Walk* walk = &walker.walk
         load_group(walk, &self.rows.data, NULL, row, row + 1)
-        start_query(walk, 0, limit, REMOVED, -1)
-        search_group(walk)
+        search_loaded(walk, limit, REMOVED)
         order_collected(&walk.queries[0].found, &walk.spare)
         walker.check_memory()
         PyErr_CheckSignals()

@@ -5,6 +5,7 @@ cdef enum:
     QUICK_CELLS = 1 << 22  # what a scan may read before threads would repay their start
     BRIEF_CELLS = 1 << 16  # and before other threads gain by a release of the GIL
     KEPT_HITS = 4096  # more than this, and their memory is let go
+    MOST_HITS = 1 << 16  # and the usual way, with its threads and Ctrl-C, takes over
 
 
 cdef inline bint is_plain_radius(object r):
@@ -37,14 +38,14 @@ cdef class QuickSearch:
         self.most = min(FEW, max(1, QUICK_CELLS // self.cells))
         if tree.coded:  # several queries go faster as a group
             self.most = min(FEW, 4 * QUICK_CELLS // self.cells)
-            self.group = max(1, self.most)
+            self.group = max(1, min(self.most, largest_group(&tree.data)))
 
     cdef prepare(self):
         self.memory, self.lists = Memory(), Lists()
         self.origin = <double*>self.memory.take(self.tree.data.rows.padded, sizeof(double), True)
         self.walker = Walker(self.tree, NEAREST, 1, self.group)
         stand_in = Rows(np.zeros((1, self.tree.width)), self.tree.data.rows.metric)
-        search = Search(self.tree, stand_in, NEAREST, 1, False, False, None, None, None)
+        search = Search(self.tree, stand_in, NEAREST, k=1)
         search.group, self.search = self.group, search
 
     cdef QuickSearch ready_for(self, object queries, object n_jobs):
@@ -87,7 +88,8 @@ cdef class QuickSearch:
         cdef Search search = self.search
         search.goal, search.limit = goal, limit
         self.walker.aim(goal, search.k)
-        if search.count * self.cells <= BRIEF_CELLS:
+        self.walker.walk.most = MOST_HITS if goal == WITHIN else PY_SSIZE_T_MAX
+        if goal == NEAREST and search.count * self.cells <= BRIEF_CELLS:
             search.run_groups(&self.walker.walk, 0, search.count, self.lists)
         else:
             with nogil:
@@ -108,7 +110,7 @@ cdef class QuickSearch:
         self = self.ready_for(queries, n_jobs)
         if self is None:
             return None
-        self.search.k, self.search.unordered = k, False
+        self.search.k, self.search.ordered = k, True
         self.search.make_room(2, self.search.count)
         self.run(NEAREST, INFINITY if r is None else largest_key_within(self.search.report, r))
         found = self.search.values, self.search.ids
@@ -124,9 +126,12 @@ cdef class QuickSearch:
         cdef Search search = self.search
         cdef Hits* sizes = &self.lists.sizes
         search.k = sizes.count = self.lists.hits.count = 0
-        search.unordered = not sort
+        search.ordered = sort
         self.run(WITHIN, largest_key_within(search.report, r))
         self.lists.check_memory()
+        if self.lists.hits.count > MOST_HITS:
+            self.finish()
+            return None
         cdef cnp.npy_intp row, taken = 0, size = search.count + 1
         offsets = cnp.PyArray_SimpleNew(1, &size, cnp.NPY_INT64)
         cdef int64_t* offset = <int64_t*>cnp.PyArray_DATA(<cnp.ndarray>offsets)

@@ -75,8 +75,7 @@ cdef class Reach:
         cdef Walk* walk = &self.walker.walk
         self.changed.count = 0
         load_group(walk, rows, NULL, row, row + 1)
-        start_query(walk, 0, INFINITY, 0, -1)
-        search_group(walk)
+        search_loaded(walk, INFINITY, 0)
         return &walk.queries[0].found.hits
 
     cdef void refit_found(self) noexcept nogil:

@@ -26,7 +26,7 @@ cdef class Search:
     cdef Py_ssize_t offset  # the position of the first own query
     cdef Goal goal
     cdef readonly Py_ssize_t k, count
-    cdef bint leave_out
+    cdef bint leave_out, ordered
     cdef Metric report
     cdef Reach reach
     cdef object limit_array, tag_array, offset_array
@@ -41,14 +41,13 @@ cdef class Search:
     cdef int64_t* id_slots
     cdef int64_t* count_slots
     cdef const int64_t* offsets
-    cdef public Py_ssize_t group, most  # set them before the first step
-    cdef public bint unordered
+    cdef public Py_ssize_t group, most  # they may be lowered before the first step
     cdef readonly object values, ids, counts, gave_up
     cdef readonly Work work
 
     def __cinit__(
-        self, Tree tree not None, Rows queries, Goal goal, Py_ssize_t k, bint leave_out,
-        bint keys, limits, tags, Reach reach, window=None,
+        self, Tree tree not None, Rows queries, Goal goal, *, Py_ssize_t k=0, bint leave_out=False,
+        bint keys=False, bint sort=True, limits=None, tags=None, Reach reach=None, window=None,
     ):
         self.own = queries is None
         self.rows = tree.data.rows if self.own else queries.data
@@ -59,7 +58,7 @@ cdef class Search:
         ):
             raise ValueError("the tree lacks what the search needs")
         self.tree, self.queries, self.goal, self.k, self.reach = tree, queries, goal, k, reach
-        self.leave_out, self.group, self.most, self.idle = leave_out, GROUP, PY_SSIZE_T_MAX, []
+        self.leave_out, self.ordered, self.most, self.idle = leave_out, sort, PY_SSIZE_T_MAX, []
         self.report, self.count = MANHATTAN if keys else tree.data.rows.metric, self.rows.count
         self.limit_array, self.limits, self.limit = limits, doubles(limits, self.count), INFINITY
         self.tag_array, self.tags = tags, int32s(tags, self.count)
@@ -68,6 +67,7 @@ cdef class Search:
         if window is not None:
             check_range(window.start, window.stop, self.count if self.own and k else -1)
             self.windowed, self.offset, self.count = True, window.start, len(window)
+        self.group = min(largest_group(&tree.data), max(1, self.count))
         if self.own:
             self.order = tree.data.ids + self.offset
         if k:
@@ -210,7 +210,7 @@ cdef class Search:
         cdef double* keys = found.hits.keys
         if self.goal == REACHED:
             return
-        if not self.unordered:
+        if self.ordered:
             order_collected(found, &walk.spare)
         if self.leave_out:
             drop_id(&found.hits, row)

@@ -104,3 +104,11 @@ cdef inline void start_query(
     query.tag, query.counted, query.pending.count, walk.homes[q] = tag, 0, 0, home
     query.review_at = 2 * walk.k + 2 * BURST if walk.k else BURST
     take_stock(walk, q)
+
+
+cdef void search_loaded(Walk* walk, double limit, int32_t tag) noexcept nogil:
+    """Searches from the root, for a group whose queries share a limit and a tag."""
+    cdef Py_ssize_t q
+    for q in range(walk.size):
+        start_query(walk, q, limit, tag, -1)
+    search_group(walk)
