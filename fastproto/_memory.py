@@ -40,10 +40,10 @@ class Footprint(NamedTuple):
     scratch: int = 0  # bytes in all, whatever the number of rows
 
 
-CONDENSING = Footprint(60, 130, distinct=True)
+CONDENSING = Footprint(30, 130, distinct=True)
 EDITING = Footprint(10, 130)
 FOOTPRINTS = {
-    "stolp": CONDENSING._replace(trees=2),
+    "stolp": CONDENSING._replace(least=50, trees=2),
     "stolp_pairwise": CONDENSING._replace(most=400, trees=3),
     "hart": CONDENSING,
     "fcnn": CONDENSING,
