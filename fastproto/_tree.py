@@ -46,7 +46,7 @@ def build_tree(
     coded = has_codes(algorithm, width)
     if leaf_size is None:
         leaf_size = default_leaf_size(algorithm, count, width)
-        if tags is not None and algorithm == "kd_tree" and width > 4:
+        if tags is not None and twins and algorithm == "kd_tree" and width > 4:
             leaf_size = 32  # an enemy is far, so many leaves are in range: tight ones pay
     # Every child's centre is measured, which tiny leaves do not repay.
     fan = 2 if algorithm == "kd_tree" or leaf_size <= 16 else 16 if coded else 4

@@ -280,3 +280,14 @@ def test_threads_share_the_search_for_nominees(monkeypatch, width):
 )
 def test_labels_are_equal_by_value(labels):
     assert fp.condense(np.arange(4.0)[:, None], labels).indices.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("method", ["stolp", "hart"])
+@pytest.mark.parametrize("kind", ["clustered", "lattice"])
+def test_looking_ahead_in_boxes_changes_nothing(monkeypatch, kind, method):
+    X, y = datasets.labelled(kind, 12_000, 6, noise=0.1)
+    X = X + np.random.default_rng(0).integers(3, size=X.shape) * 4
+    found = fp.condense(X, y, method=method, n_jobs=3).indices
+    monkeypatch.setattr("fastproto._condensing.growth.AHEAD_WIDTH", 99)
+    assert len(found) > 550  # past the first few hundred, which never look ahead
+    assert_array_equal(found, fp.condense(X, y, method=method).indices)

@@ -15,7 +15,9 @@ from fastproto._progress import Crew
 from fastproto._search import search_reached
 from fastproto._shuffle import shuffled
 
-SHADOW_WIDTH = 10  # past this, boxes are too loose to lie in a shadow
+SHADOW_WIDTH = 3  # past this, boxes seldom lie in a shadow
+AHEAD_WIDTH = 5  # from this, a lone prototype is slow to search them
+AHEAD_AFTER = 512  # prototypes; each of the first takes too many rows of a box tree to list
 LARGEST_BATCH = 256
 
 
@@ -62,8 +64,8 @@ class Problem:
 class Growth:
     """Prototypes, and each row's nearest. `queue` orders the rows for `next_misclassified`.
 
-    On a tree that prunes, a prototype added alone searches at once. With byte codes, the likely
-    next ones are measured together: see lookahead.pyx.
+    In a few columns, a prototype added alone searches at once. In more, the likely next ones are
+    measured together: see lookahead.pyx.
     """
 
     def __init__(
@@ -74,8 +76,9 @@ class Growth:
         self._offers = Offers(self.state, self.crew.threads)
         self.prototypes: list[int] = []
         self._allowed = problem.tolerance * len(tree)
-        batched = queue is not None and tree.coded and len(tree) * tree.width > 2**17
+        batched = queue is not None and tree.width >= AHEAD_WIDTH and len(tree) * tree.width > 2**16
         self._ahead = kernels.Lookahead(self.state) if batched else None
+        self._ahead_after = 0 if tree.coded else AHEAD_AFTER
         self._batch = 4
         self._most_misclassified = 1
 
@@ -89,7 +92,7 @@ class Growth:
 
     def add(self, row: int) -> None:
         """Add a misclassified row, expecting those after it in the queue to come next."""
-        if self._ahead is None:
+        if self._ahead is None or len(self.prototypes) < self._ahead_after:
             self.state.add(row)
         else:
             while not self._ahead.add(row):

@@ -1,6 +1,6 @@
 # The hits of rows that are likely to become prototypes, found ahead of time.
 #
-# With byte codes, a pass over the data for each prototype would wait on memory. So one pass
+# In many columns, a pass over the data for each prototype is slow, and serial. So one pass
 # measures many, and each one's hits are replayed if its turn comes. A row's reach only falls,
 # so old hits always include the current ones.
 
