@@ -89,7 +89,7 @@ def _choose(
 
 
 # Multiples of the golden ratio spread evenly, and fall in step with no pattern in the rows.
-def _spread(count: int, first: int, size: int) -> NDArray[np.int64]:
+def spread(count: int, first: int, size: int) -> NDArray[np.int64]:
     return (np.arange(first, first + size) * 0.6180339887498949 % 1 * count).astype(np.int64)
 
 
@@ -99,7 +99,7 @@ class _Trials:
     def __init__(self, rows: "kernels.Rows", crew: Crew, boxes_slowness: float) -> None:
         self.rows, self.crew, self.boxes_slowness = rows, crew, boxes_slowness
         self.size = min(max(len(rows) // THINNING, 128), 2**16, max(2**24 // rows.width, 128))
-        self.probes = rows.take(_spread(len(rows), 0, PROBES))
+        self.probes = rows.take(spread(len(rows), 0, PROBES))
         self.screened_share = 1.0  # of the rows, in the balls' pilot
         self.repeated_share = 0.0  # of the probes, that have an equal row in the latest pilot
         self.thinning = len(rows) / self.size
@@ -107,7 +107,7 @@ class _Trials:
         self.rows_per_query = len(rows) / max(1000, min(len(rows) / 3, 32 * len(rows) ** 0.5))
 
     def sample(self, size: int) -> "kernels.Rows":
-        return self.rows.take(_spread(len(self.rows), PROBES, size))
+        return self.rows.take(spread(len(self.rows), PROBES, size))
 
     def has_structure(self) -> bool:
         """Whether the nearest rows are much nearer than most. If not, no tree can prune."""

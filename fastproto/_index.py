@@ -13,6 +13,7 @@ from fastproto._parallel import run_ranges
 from fastproto._progress import Crew, Progress
 from fastproto._search import Neighbours, count_within, search_nearest, search_within
 from fastproto._tree import BOUNDS, algorithm_of, build_tree
+from fastproto._unscreened import tree_for_batch
 from fastproto._validation import (
     check_choice,
     check_column_order,
@@ -172,9 +173,10 @@ class Index:
         with leaving_no_thread():
             queries = self._queries(Q, crew)
             radii = check_radii(r, len(queries or self))
+            tree = tree_for_batch(self._tree, queries, crew, kernels.Goal.COUNT, 0, radii)
             if count_only:
-                return count_within(self._tree, queries, radii, crew, leave_out=Q is None)
-            return search_within(self._tree, queries, radii, crew, leave_out=Q is None, sort=sort)
+                return count_within(tree, queries, radii, crew, leave_out=Q is None)
+            return search_within(tree, queries, radii, crew, leave_out=Q is None, sort=sort)
 
     def work(self, Q: ArrayLike | None = None, k: int = 1) -> Work:
         """Run `query`, and report the distances that it computed and what each rule pruned."""
@@ -199,8 +201,9 @@ class Index:
         queries, limits = self._queries(Q, crew), None
         if max_distance is not None:
             limits = check_radii(max_distance, len(queries or self), "max_distance")
+        goal = kernels.Goal.FARTHEST if farthest else kernels.Goal.NEAREST
         return search_nearest(
-            self._tree,
+            tree_for_batch(self._tree, queries, crew, goal, k, limits),
             queries,
             k,
             crew,

@@ -38,13 +38,14 @@ def build_tree(
     leaf_size: int | None = None,
     tags: NDArray[np.int32] | None = None,
     twins: bool = True,
+    codes: bool = True,
 ) -> "kernels.Tree":
     """A tree over the rows. One with codes goes on reading them, so they must not change.
 
     A search can exclude rows by their `tags`. `twins=False` readies the tree for reverse search.
     """
     count, width = len(rows), rows.width
-    coded = has_codes(algorithm, width)
+    coded = codes and has_codes(algorithm, width)
     if leaf_size is None:
         leaf_size = default_leaf_size(algorithm, count, width)
         if tags is not None and twins and algorithm == "kd_tree" and width > 4:

@@ -3,6 +3,7 @@
 cdef enum:
     STRIP_VECTORS = 4  # independent sums that hide the latency of an addition
     STRIP = STRIP_VECTORS * LANES
+    SHARERS = TILE_QUERIES // 2  # queries whose sums fit in registers, to share a strip's loads
 
 cdef struct Point:
     const double* first
@@ -16,7 +17,7 @@ cdef inline void measure_tile(
     """The keys from `count` queries to `vectors` vectors of points. Callers fix the first four."""
     cdef Py_ssize_t j, q, v
     cdef f64v column[STRIP_VECTORS]
-    cdef f64v x
+    cdef f64v x, difference
     for v in range(count * vectors):
         keys[v] = f64_all(0)
     for j in range(points.width):
@@ -25,7 +26,11 @@ cdef inline void measure_tile(
         for q in range(count):
             x = f64_all(queries[q].first[j * queries[q].stride])
             for v in range(vectors):
-                keys[q * vectors + v] = accumulate(metric, keys[q * vectors + v], x - column[v])
+                # Some processors add and multiply in separate units, so both take a share.
+                difference = x - column[v]
+                if count > 1 and (metric > COSINE or (q + v) & 1):
+                    difference = f64_fused_minus(x, column[v])
+                keys[q * vectors + v] = accumulate(metric, keys[q * vectors + v], difference)
         at += points.stride
 
 
@@ -148,15 +153,14 @@ def pairwise(
             count, i = min(size, last - first), start
             pack_columns(rows, NULL, first, first + count, &panel, 0)
             while i < stop:  # several rows share each load of the panel
-                height = TILE_QUERIES // 2 if i + TILE_QUERIES // 2 <= stop else 1
+                height = SHARERS if i + SHARERS <= stop else 1
                 for q in range(height):
                     read_row(&left.data, i + q, lefts + q * rows.padded)
                     queries[q] = Point(lefts + q * rows.padded, 1)
                 line, i = matrix + i * rows.count + first, i + height
                 if height > 1:
                     fill_distances(
-                        rows.metric, TILE_QUERIES // 2, report, queries, &panel, count, line,
-                        rows.count,
+                        rows.metric, SHARERS, report, queries, &panel, count, line, rows.count
                     )
                 else:
                     fill_distances(rows.metric, 1, report, queries, &panel, count, line, 0)

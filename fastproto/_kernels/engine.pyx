@@ -39,6 +39,7 @@ include "twins.pyx"
 
 include "walk.pyx"
 include "scan.pyx"
+include "ranking.pyx"
 include "survivors.pyx"
 include "screen.pyx"
 include "rules.pyx"

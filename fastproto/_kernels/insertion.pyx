@@ -1,41 +1,60 @@
-# Up to a vector of best hits, kept in order in registers. Appending and trimming so few would
+# A vector or two of best hits, kept in order in registers. Appending and trimming so few would
 # spend longer waiting for its own stores than on the work.
+
+cdef enum:
+    INSERTED = 2 * LANES  # the largest k
 
 
 cdef inline uint64_t likely_best(
-    const double* keys, Py_ssize_t count, uint64_t lanes, Py_ssize_t k
+    int vectors, const double* keys, Py_ssize_t count, uint64_t lanes, Py_ssize_t k
 ) noexcept nogil:
     """Of the chosen keys, the k lowest and a few more: up to the k-th of the lanes' minima."""
-    cdef f64v minima = f64_all(INFINITY)
-    cdef Py_ssize_t i
+    cdef f64v minima[2]
+    cdef Py_ssize_t i, v, at
     cdef uint64_t within = 0
-    for i from 0 <= i < count by LANES:
-        minima = f64_select(lanes >> i, f64_min(minima, f64_load(keys + i)), minima)
-    cdef f64v bound = f64_all(f64_lowest(minima) if k == 1 else kth_lowest(1, &minima, k))
+    minima[0] = minima[1] = f64_all(INFINITY)
+    for i from 0 <= i < count by vectors * LANES:
+        for v in range(vectors):
+            at = i + v * LANES
+            minima[v] = f64_select(lanes >> at, f64_min(minima[v], f64_load(keys + at)), minima[v])
+    cdef f64v bound = f64_all(f64_lowest(minima[0]) if k == 1 else kth_lowest(vectors, minima, k))
     for i from 0 <= i < count by LANES:
         within |= f64_le(f64_load(keys + i), bound) << i
     return lanes & within
 
 
 cdef inline void insert_hits(
-    Collector* collector, const double* keys, const int32_t* ids, Py_ssize_t count, uint64_t lanes
+    int vectors, Collector* collector, const double* keys, const int32_t* ids, Py_ssize_t count,
+    uint64_t lanes,
 ) noexcept nogil:
-    """Offers the chosen of up to 64 hits to a collector that takes hits in no other way."""
+    """Offers the chosen of up to RUN hits to a collector whose hits are in order."""
     cdef Hits* hits = &collector.hits
-    cdef f64v best = f64_select(first_bits(hits.count), f64_load(hits.keys), f64_all(INFINITY))
-    cdef f64v key, id, best_ids = f64_load(hits.ids)
-    cdef uint64_t later
+    cdef f64v best[2]
+    cdef f64v best_ids[2]
+    cdef f64v key, id
+    cdef uint64_t later, held = first_bits(hits.count)
+    cdef Py_ssize_t v
+    for v in range(vectors):
+        best[v] = f64_select(held >> v * LANES, f64_load(hits.keys + v * LANES), f64_all(INFINITY))
+        best_ids[v] = f64_load(hits.ids + v * LANES)
     if count_bits(lanes) > collector.k + 6:
-        lanes = likely_best(keys, count, lanes, collector.k)
+        lanes = likely_best(vectors, keys, count, lanes, collector.k)
     hits.count = collector.ordered = min(collector.k, hits.count + count_bits(lanes))
     while lanes:
         key, id = f64_all(keys[lowest_bit(lanes)]), f64_all(ids[lowest_bit(lanes)])
         lanes &= lanes - 1
-        later = precede(key, id, best, best_ids)  # these move up, and the first makes way
-        best = f64_min(best, f64_max(key, f64_shift(key, best)))
-        best_ids = f64_select(later << 1, f64_shift(id, best_ids), f64_select(later, id, best_ids))
-    f64_store(hits.keys, best)
-    f64_store(hits.ids, best_ids)
+        later = 0  # these move up, and the first makes way
+        for v in range(vectors):
+            later |= precede(key, id, best[v], best_ids[v]) << v * LANES
+        for v in reversed(range(vectors)):
+            best[v] = f64_min(best[v], f64_max(key, f64_shift(best[v - 1] if v else key, best[v])))
+            best_ids[v] = f64_select(
+                later << 1 >> v * LANES, f64_shift(best_ids[v - 1] if v else id, best_ids[v]),
+                f64_select(later >> v * LANES, id, best_ids[v]),
+            )
+    for v in range(vectors):
+        f64_store(hits.keys + v * LANES, best[v])
+        f64_store(hits.ids + v * LANES, best_ids[v])
     collector.trim_at = PY_SSIZE_T_MAX
     if hits.count == collector.k:
         collector.limit = hits.keys[hits.count - 1]

@@ -30,6 +30,7 @@ cdef extern from "lanes/lanes.h" nogil:
     void f64_store_u8(void*, f64v)  # the low byte of each whole number
     f64v f64_min(f64v, f64v)
     f64v f64_max(f64v, f64v)
+    f64v f64_fused_minus(f64v a, f64v b)  # a - 1 b, which is a - b, by the multiplier on x86
     f64v f64_abs(f64v)
     f64v f64_sqrt(f64v)
     double f64_sum(f64v)
@@ -40,11 +41,16 @@ cdef extern from "lanes/lanes.h" nogil:
     uint64_t f64_eq(f64v, f64v)
     f64v f64_count_lt(f64v n, f64v a, f64v b)  # n + (a < b)
     f64v f64_count_eq_lt(f64v n, f64v a, f64v b, f64v c, f64v d)  # n + (a == b and c < d)
+    f64v f64_where_lt(f64v a, f64v b, f64v x, f64v y)  # x if a < b else y
     f64v f64_select(uint64_t, f64v, f64v)  # the first in the chosen lanes, else the second
     f64v f64_compress(f64v, uint64_t)  # the chosen lanes first, then anything
     f64v f64_shift(f64v, f64v)  # the last lane of the first, then the second
     f64v f64_evens(f64v, f64v)  # lanes 0, 2, 4... of the two vectors laid end to end
     f64v f64_odds(f64v, f64v)
+    f64v f64_zip_evens(f64v, f64v)  # lane 0 of each, then lane 2 of each...
+    f64v f64_zip_odds(f64v, f64v)
+    f64v f64_even_pairs(f64v, f64v)  # like f64_evens, with two lanes as one
+    f64v f64_odd_pairs(f64v, f64v)
 
     f32v f32_all(float)
     f32v f32_load(const float*)
@@ -86,13 +92,15 @@ cdef inline void unzip(f64v* first, f64v* second) noexcept nogil:
 
 
 cdef inline void transpose(f64v* square) noexcept nogil:
-    # Each shuffle of the whole square rotates a cell's index by one bit.
+    # Zipping transposes each block of 2 x 2. Each later shuffle rotates a block's index by one bit.
     cdef f64v shuffled[LANES]
-    cdef int _turn, i
-    for _turn in range(lowest_bit(LANES)):
+    cdef f64v a, b
+    cdef int turn, i
+    for turn in range(lowest_bit(LANES)):
         for i in range(LANES // 2):
-            shuffled[i] = f64_evens(square[2 * i], square[2 * i + 1])
-            shuffled[i + LANES // 2] = f64_odds(square[2 * i], square[2 * i + 1])
+            a, b = square[2 * i], square[2 * i + 1]
+            shuffled[i] = f64_even_pairs(a, b) if turn else f64_zip_evens(a, b)
+            shuffled[i + LANES // 2] = f64_odd_pairs(a, b) if turn else f64_zip_odds(a, b)
         for i in range(LANES):
             square[i] = shuffled[i]
 

@@ -3,6 +3,7 @@
 cdef enum:
     FEW = 31
     QUICK_CELLS = 1 << 22  # what a scan may read before threads would repay their start
+    MOST_CELLS = 1 << 30  # and what it may read at worst, deaf to Ctrl-C
     BRIEF_CELLS = 1 << 16  # and before other threads gain by a release of the GIL
     KEPT_HITS = 4096  # more than this, and their memory is let go
     MOST_HITS = 1 << 16  # and the usual way, with its threads and Ctrl-C, takes over
@@ -27,7 +28,9 @@ cdef class QuickSearch:
     cdef double* origin
     cdef double norms[FEW]
     cdef bint busy
-    cdef Py_ssize_t most, group, cells
+    cdef Py_ssize_t most, group
+    cdef Py_ssize_t cells  # what a query may read
+    cdef Py_ssize_t usual_cells  # and what the latest did
 
     def __cinit__(self, Tree tree not None):
         cdef const RowData* rows = &tree.data.rows
@@ -35,10 +38,9 @@ cdef class QuickSearch:
         self.group = LANES if tree.data.bounds == BOXES else 1  # boxes are tested by the vector
         if tree.data.bounds == BOXES and rows.width <= 4:
             self.cells = min(self.cells, BRIEF_CELLS // FEW)
-        self.most = min(FEW, max(1, QUICK_CELLS // self.cells))
+        self.most = min(FEW, max(1, MOST_CELLS // self.cells))
         if tree.coded:  # several queries go faster as a group
-            self.most = min(FEW, 4 * QUICK_CELLS // self.cells)
-            self.group = max(1, min(self.most, largest_group(&tree.data)))
+            self.group = min(self.most, largest_group(&tree.data))
 
     cdef prepare(self):
         self.memory, self.lists = Memory(), Lists()
@@ -64,6 +66,9 @@ cdef class QuickSearch:
         cdef int cell = cell_of(array)
         cdef Py_ssize_t i, count = array.shape[0] if array.ndim == 2 else 1
         if cell < 0 or not 0 < count <= self.most:
+            return None
+        if count > 1 and count * self.usual_cells > QUICK_CELLS:
+            self.usual_cells -= self.usual_cells // 16  # in time, it looks again
             return None
         cdef RowData rows = rows_at(
             cnp.PyArray_DATA(array), count, stored.width, stored.width * cell_size(<Cell>cell),
@@ -94,6 +99,9 @@ cdef class QuickSearch:
         else:
             with nogil:
                 search.run_groups(&self.walker.walk, 0, search.count, self.lists)
+        cdef Work* work = &self.walker.walk.work
+        self.usual_cells = (work.distances + work.screened // 4) * search.rows.width // search.count
+        work.distances = work.screened = 0
         return self.walker.check_memory()
 
     cdef inline void finish(self) noexcept:

@@ -9,6 +9,7 @@ cdef enum Cell:
 
 cdef enum:
     ROW_PREFETCH = 512  # bytes
+    NARROW = 3  # columns
 
 CELL_TYPES = [np.dtype(name) for name in ("float64", "float32", "int32", "float16", "uint8")]
 cdef double LARGEST = 1e150  # its square, over the most columns allowed, is still finite
@@ -178,12 +179,32 @@ cdef inline void pack_columns_in(
         at += LANES
 
 
+cdef inline void pack_cells(
+    Py_ssize_t size, RowData rows, const int32_t* picks, Py_ssize_t start, Py_ssize_t stop,
+    char* out, Py_ssize_t stride,
+) noexcept nogil:
+    """For rows that would leave most of a square empty."""
+    cdef Py_ssize_t row, j
+    cdef const char* cells
+    for row in range(start, start + round_up(stop - start, LANES)):
+        cells = row_cells(&rows, picks[min(row, stop - 1)] if picks else min(row, stop - 1))
+        for j in range(NARROW):
+            if j < rows.width:
+                memcpy(out + j * stride * size, cells + j * size, size)
+        out += size
+
+
 cdef void pack_columns(
     const RowData* rows, const int32_t* picks, Py_ssize_t start, Py_ssize_t stop,
     const Columns* out, Py_ssize_t at,
 ) noexcept nogil:
     """Copies the picked rows to position `at` of the columns, in whole vectors."""
-    if rows.cell == F64:
+    cdef bint narrow = rows.width <= NARROW and rows.cell == out.cell and not rows.norms
+    if narrow and rows.cell == F64:
+        pack_cells(8, rows[0], picks, start, stop, column_at(out, 0, at), out.stride)
+    elif narrow and rows.cell == F32:
+        pack_cells(4, rows[0], picks, start, stop, column_at(out, 0, at), out.stride)
+    elif rows.cell == F64:
         pack_columns_in(F64, rows, picks, start, stop, out, at)
     else:
         pack_columns_in(rows.cell, rows, picks, start, stop, out, at)

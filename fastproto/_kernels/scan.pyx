@@ -1,24 +1,37 @@
-# The exact scan: measures one query against a range of columns, and offers what is within limit.
+# The exact scan: measures queries against a range of columns, and offers what is within limit.
+
+cdef struct Measured:  # one query's results over a run
+    double keys[RUN]
+    uint64_t within
 
 
-cdef inline uint64_t scan_strip(
-    Metric metric, Cell cell, int vectors, const Walk* walk, Point point, double limit,
-    Py_ssize_t at, double* out,
+cdef inline void scan_tile(
+    Metric metric, Cell cell, int vectors, int rows, const Walk* walk, const Point* points,
+    const double* limits, Py_ssize_t at, Py_ssize_t offset, Measured* out,
 ) noexcept nogil:
-    """Writes the keys, and returns which are within limit."""
-    cdef f64v keys[STRIP_VECTORS]
-    cdef f64v limits = f64_all(limit)
-    cdef uint64_t within = 0
-    cdef Py_ssize_t v
-    measure_strip(metric, cell, vectors, point, &walk.tree.columns, at, keys)
-    if walk.goal == FARTHEST:
+    """Writes the keys of the positions from at + offset, and marks those within limit."""
+    cdef f64v keys[SHARERS * STRIP_VECTORS]
+    cdef Py_ssize_t r, v, slot
+    measure_tile(metric, cell, vectors, rows, points, &walk.tree.columns, at + offset, keys)
+    for r in range(rows):
         for v in range(vectors):
-            keys[v] = f64_all(0) - keys[v]
-    for v in range(vectors):
+            slot = offset + v * LANES
+            out[r].within |= f64_le(keys[r * vectors + v], f64_all(limits[r])) << slot
+            f64_store(&out[r].keys[slot], keys[r * vectors + v])
+
+
+cdef uint64_t within_otherwise(
+    const Walk* walk, double* keys, double limit, Py_ssize_t at, Py_ssize_t count
+) noexcept nogil:
+    """The farthest are ranked by negated keys, and a reach is the point's own limit."""
+    cdef uint64_t within = 0
+    cdef Py_ssize_t i
+    for i from 0 <= i < count by LANES:
         if walk.goal == REACHED:
-            limits = f64_load(walk.reach.keys + at + v * LANES)
-        within |= f64_le(keys[v], limits) << (v * LANES)
-        f64_store(out + v * LANES, keys[v])
+            within |= f64_le(f64_load(keys + i), f64_load(walk.reach.keys + at + i)) << i
+        else:
+            f64_store(keys + i, f64_all(0) - f64_load(keys + i))
+            within |= f64_le(f64_load(keys + i), f64_all(limit)) << i
     return within
 
 
@@ -37,7 +50,9 @@ cdef void offer_run(
         return
     cdef Hits hits = query.found.hits
     if 0 < walk.k <= LANES:
-        insert_hits(&query.found, keys, walk.tree.ids + at, count, within)
+        insert_hits(1, &query.found, keys, walk.tree.ids + at, count, within)
+    elif 0 < walk.k <= INSERTED:
+        insert_hits(2, &query.found, keys, walk.tree.ids + at, count, within)
     else:
         for i from 0 <= i < count by LANES:
             ids = f64_load_i32(walk.tree.ids + at + i)
@@ -47,60 +62,77 @@ cdef void offer_run(
                 &hits, hits.count, f64_load(keys + i), ids, within >> i & ALL_LANES
             )
         query.found.hits.count = hits.count
-    if walk.k <= LANES or query.found.hits.count >= 2 * walk.k + RUN:
+    if walk.k <= INSERTED or query.found.hits.count >= 2 * walk.k + RUN:
         take_stock(walk, q)
+
+
+cdef inline uint64_t scan_for_some(
+    Metric metric, Cell cell, int rows, Walk* walk, uint64_t active, Py_ssize_t at, Py_ssize_t stop
+) noexcept nogil:
+    """Scans for the first `rows` active queries, and returns the others."""
+    cdef Point points[SHARERS]
+    cdef Measured measured[SHARERS]
+    cdef double limits[SHARERS]
+    cdef Py_ssize_t members[SHARERS]
+    cdef Py_ssize_t r, i, count
+    for r in range(rows):
+        members[r], points[r] = lowest_bit(active), query_point(walk, lowest_bit(active))
+        active &= active - 1
+    walk.work.scanned += rows * (stop - at)
+    while at < stop:
+        count, i = min(stop - at, RUN), 0
+        for r in range(rows):
+            limits[r], measured[r].within = walk.queries[members[r]].found.limit, 0
+        while count - i > 2 * LANES:
+            scan_tile(metric, cell, STRIP_VECTORS, rows, walk, points, limits, at, i, measured)
+            i += STRIP
+        while count - i > LANES:
+            scan_tile(metric, cell, 2, rows, walk, points, limits, at, i, measured)
+            i += 2 * LANES
+        if i < count:
+            scan_tile(metric, cell, 1, rows, walk, points, limits, at, i, measured)
+            i += LANES
+        walk.work.distances += rows * i
+        for r in range(rows):
+            if walk.goal == FARTHEST or walk.goal == REACHED:
+                measured[r].within = within_otherwise(walk, measured[r].keys, limits[r], at, count)
+            measured[r].within &= first_bits(count)
+            if measured[r].within:
+                offer_run(walk, members[r], measured[r].keys, at, count, measured[r].within)
+        at += count
+    for r in range(rows if walk.k > INSERTED else 0):
+        take_stock(walk, members[r])
+    return active
 
 
 cdef inline void scan_columns_in(
-    Metric metric, Cell cell, Walk* walk, Py_ssize_t q, Py_ssize_t at, Py_ssize_t stop
+    Metric metric, Cell cell, Walk* walk, uint64_t active, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
-    cdef Point point = query_point(walk, q)
-    cdef double keys[RUN]
-    cdef double limit
-    cdef uint64_t within
-    cdef Py_ssize_t i, count
-    walk.work.scanned += stop - at
-    while at < stop:
-        count, limit, within, i = min(stop - at, RUN), walk.queries[q].found.limit, 0, 0
-        while count - i > 2 * LANES:
-            within |= scan_strip(
-                metric, cell, STRIP_VECTORS, walk, point, limit, at + i, keys + i
-            ) << i
-            i += STRIP
-        if count - i > LANES:
-            within |= scan_strip(metric, cell, 2, walk, point, limit, at + i, keys + i) << i
-            i += 2 * LANES
-        elif i < count:
-            within |= scan_strip(metric, cell, 1, walk, point, limit, at + i, keys + i) << i
-            i += LANES
-        walk.work.distances += i
-        within &= first_bits(count)
-        if within:
-            offer_run(walk, q, keys, at, count, within)
-        at += count
-    if walk.k > LANES:
-        take_stock(walk, q)
+    while count_bits(active) >= SHARERS:
+        active = scan_for_some(metric, cell, SHARERS, walk, active, start, stop)
+    while active:
+        active = scan_for_some(metric, cell, 1, walk, active, start, stop)
 
 
 cdef inline void scan_columns_of(
-    Cell cell, Walk* walk, Py_ssize_t q, Py_ssize_t start, Py_ssize_t stop
+    Cell cell, Walk* walk, uint64_t active, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
     if walk.tree.rows.metric <= COSINE:
-        scan_columns_in(EUCLIDEAN, cell, walk, q, start, stop)
+        scan_columns_in(EUCLIDEAN, cell, walk, active, start, stop)
     elif walk.tree.rows.metric == MANHATTAN:
-        scan_columns_in(MANHATTAN, cell, walk, q, start, stop)
+        scan_columns_in(MANHATTAN, cell, walk, active, start, stop)
     else:
-        scan_columns_in(CHEBYSHEV, cell, walk, q, start, stop)
+        scan_columns_in(CHEBYSHEV, cell, walk, active, start, stop)
 
 
 cdef void scan_columns(
-    Walk* walk, Py_ssize_t q, Py_ssize_t start, Py_ssize_t stop
+    Walk* walk, uint64_t active, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
     if walk.tree.columns.cell == F64:
-        scan_columns_of(F64, walk, q, start, stop)
+        scan_columns_of(F64, walk, active, start, stop)
     elif walk.tree.columns.cell == F32:
-        scan_columns_of(F32, walk, q, start, stop)
+        scan_columns_of(F32, walk, active, start, stop)
     elif walk.tree.columns.cell == U8:
-        scan_columns_of(U8, walk, q, start, stop)
+        scan_columns_of(U8, walk, active, start, stop)
     else:
-        scan_columns_of(I32, walk, q, start, stop)
+        scan_columns_of(I32, walk, active, start, stop)

@@ -2,10 +2,15 @@
 
 
 cdef inline void drop_id(Hits* hits, double id) noexcept nogil:
+    cdef Hits list = hits[0]
     cdef Py_ssize_t i, kept = 0
-    for i in range(hits.count):
-        hits.keys[kept], hits.ids[kept] = hits.keys[i], hits.ids[i]
-        kept += hits.ids[i] != id
+    cdef f64v ids
+    for i from 0 <= i < list.count by LANES:
+        ids = f64_load(list.ids + i)
+        kept = put_lanes(
+            &list, kept, f64_load(list.keys + i), ids,
+            (f64_eq(ids, f64_all(id)) ^ ALL_LANES) & first_bits(list.count - i),
+        )
     hits.count = kept
 
 
@@ -193,6 +198,8 @@ cdef class Search:
             if self.k:
                 prefetch(self.value_slots + self.slot_at(i))
                 prefetch(self.id_slots + self.slot_at(i))
+                prefetch(self.value_slots + self.slot_at(i) + self.k - 1)
+                prefetch(self.id_slots + self.slot_at(i) + self.k - 1)
         for i in range(end, min(stop, end + self.group) if self.order else 0):
             self.prefetch_query(self.order[i])
 
@@ -213,10 +220,10 @@ cdef class Search:
             return
         if self.ordered:
             order_collected(found, &walk.spare)
-        if self.leave_out:
-            drop_id(&found.hits, row)
         for i from 0 <= i < found.hits.count by LANES:
             f64_store(keys + i, reported(self.report, f64_abs(f64_load(keys + i))))
+        if self.leave_out:
+            drop_id(&found.hits, row)
 
     cdef inline void write_hits(
         self, const Hits* hits, Py_ssize_t to, Py_ssize_t room

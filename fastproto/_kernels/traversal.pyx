@@ -31,10 +31,14 @@ cdef void scan_in_stretches(
             rest &= rest - 1
             if max(start, spans[q].start) < min(stop, spans[q].stop):
                 present |= <uint64_t>1 << q
-                if not coded:
-                    scan_columns(walk, q, max(start, spans[q].start), min(stop, spans[q].stop))
+                if gaps and not coded:  # each has a span of its own
+                    scan_columns(
+                        walk, <uint64_t>1 << q, max(start, spans[q].start), min(stop, spans[q].stop)
+                    )
         if coded and present:
             screen_stretch(walk, present, start, stop)
+        elif not gaps:
+            scan_columns(walk, present, start, stop)
         start = stop
 
 
@@ -56,9 +60,10 @@ cdef inline void scan_leaf(
         return
     for at from span.start <= at < min(span.stop, span.start + 2 * RUN) by 16:
         prefetch(walk.tree.ids + at)
-    while active:
-        scan_columns(walk, lowest_bit(active), span.start, span.stop)
-        active &= active - 1
+    if not gaps and 0 < walk.k <= RANKS and not node.children:
+        active = rank_home(walk, active, span.start, span.stop)
+    if active:
+        scan_columns(walk, active, span.start, span.stop)
 
 
 cdef inline uint64_t at_home(const Walk* walk, Py_ssize_t node) noexcept nogil:

@@ -19,6 +19,7 @@ typedef __m256i i32v;
     _mm_storeu_si32(p, _mm_shuffle_epi8(_mm256_cvttpd_epi32(v), _mm_set1_epi32(0x0c080400)))
 #define f64_min _mm256_min_pd
 #define f64_max _mm256_max_pd
+#define f64_fused_minus(a, b) _mm256_fnmadd_pd(b, f64_all(hidden_one()), a)
 #define f64_abs(v) _mm256_andnot_pd(f64_all(-0.0), v)
 #define f64_sqrt _mm256_sqrt_pd
 #define LANE_FOLD(name, op) LANE_OP double name(f64v v) { \
@@ -38,6 +39,10 @@ static const int32_t COMPRESS_PICKS[16] = {
 #define f64_shift(a, b) _mm256_shuffle_pd(_mm256_permute2f128_pd(a, b, 0x21), b, 5)
 #define f64_evens(a, b) _mm256_permute4x64_pd(_mm256_unpacklo_pd(a, b), 0xd8)
 #define f64_odds(a, b) _mm256_permute4x64_pd(_mm256_unpackhi_pd(a, b), 0xd8)
+#define f64_zip_evens _mm256_unpacklo_pd
+#define f64_zip_odds _mm256_unpackhi_pd
+#define f64_even_pairs(a, b) _mm256_permute2f128_pd(a, b, 0x20)
+#define f64_odd_pairs(a, b) _mm256_permute2f128_pd(a, b, 0x31)
 
 #define f32_all _mm256_set1_ps
 #define f32_load _mm256_loadu_ps

@@ -17,6 +17,7 @@ typedef __m512i i32v;
 #define f64_store_u8(p, v) _mm_storeu_si64(p, _mm256_cvtepi32_epi8(_mm512_cvttpd_epi32(v)))
 #define f64_min _mm512_min_pd
 #define f64_max _mm512_max_pd
+#define f64_fused_minus(a, b) _mm512_fnmadd_pd(b, f64_all(hidden_one()), a)
 #define f64_abs _mm512_abs_pd
 #define f64_sqrt _mm512_sqrt_pd
 #define f64_sum _mm512_reduce_add_pd
@@ -28,11 +29,16 @@ typedef __m512i i32v;
 #define f64_count_lt(n, a, b) _mm512_mask_add_pd(n, f64_lt(a, b), n, f64_all(1))
 #define f64_count_eq_lt(n, a, b, c, d) _mm512_mask_add_pd(n, f64_eq(a, b) & f64_lt(c, d), n, f64_all(1))
 #define f64_select(m, a, b) _mm512_mask_blend_pd((__mmask8)(m), b, a)
+#define f64_where_lt(a, b, x, y) f64_select(f64_lt(a, b), x, y)
 /* Merging into v, not zeroing: Zen 4 and 5 wait for the old destination either way. */
 LANE_OP f64v f64_compress(f64v v, uint64_t m) { return _mm512_mask_compress_pd(v, (__mmask8)m, v); }
 #define f64_shift(a, b) ((f64v)_mm512_alignr_epi64((i32v)(b), (i32v)(a), 7))
 #define f64_evens(a, b) _mm512_permutex2var_pd(a, _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14), b)
 #define f64_odds(a, b) _mm512_permutex2var_pd(a, _mm512_setr_epi64(1, 3, 5, 7, 9, 11, 13, 15), b)
+#define f64_zip_evens _mm512_unpacklo_pd
+#define f64_zip_odds _mm512_unpackhi_pd
+#define f64_even_pairs(a, b) _mm512_shuffle_f64x2(a, b, 0x88)
+#define f64_odd_pairs(a, b) _mm512_shuffle_f64x2(a, b, 0xdd)
 
 #define f32_all _mm512_set1_ps
 #define f32_load _mm512_loadu_ps

@@ -45,14 +45,26 @@ LANE_OP double cell_f16(const void *p, int i) {
 #include "plain.h"
 #endif
 
+#if defined(f64_fused_minus) /* or the compiler would turn it back into a subtraction */
+LANE_OP double hidden_one(void) { double one = 1; __asm__("" : "+x"(one)); return one; }
+#else
+#define f64_fused_minus(a, b) ((a) - (b))
+#endif
+
+#if !defined(f64_zip_evens) /* at most one pair */
+#define f64_zip_evens f64_evens
+#define f64_zip_odds f64_odds
+#define f64_even_pairs(a, b) (a)
+#define f64_odd_pairs(a, b) (b)
+#endif
+
 #if !defined(f64_count_lt) /* a true lane compares as all ones */
 #define LANE_ONES(m) ((f64v)((m) & (__typeof__(m))f64_all(1)))
 #define f64_count_lt(n, a, b) ((n) + LANE_ONES((a) < (b)))
 #define f64_count_eq_lt(n, a, b, c, d) ((n) + LANE_ONES(((a) == (b)) & ((c) < (d))))
 typedef int64_t i64v __attribute__((vector_size(sizeof(f64v))));
 static const union { int64_t bits[4]; i64v lanes; } LANE_BITS = {{1, 2, 4, 8}};
-LANE_OP f64v f64_select(uint64_t m, f64v a, f64v b) {
-    i64v chosen = (LANE_BITS.lanes & (int64_t)m) != 0;
-    return (f64v)((chosen & (i64v)a) | (~chosen & (i64v)b));
-}
+LANE_OP f64v f64_blend(i64v m, f64v a, f64v b) { return (f64v)((m & (i64v)a) | (~m & (i64v)b)); }
+#define f64_select(m, a, b) f64_blend((i64v)((LANE_BITS.lanes & (int64_t)(m)) != 0), a, b)
+#define f64_where_lt(a, b, x, y) f64_blend((i64v)((a) < (b)), x, y)
 #endif

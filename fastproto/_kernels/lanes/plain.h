@@ -28,6 +28,7 @@ LANE_OP f64v f64_max(f64v a, f64v b) { return a > b ? a : b; }
 #define f64_eq(a, b) ((uint64_t)((a) == (b)))
 #define f64_count_lt(n, a, b) ((n) + ((a) < (b)))
 #define f64_count_eq_lt(n, a, b, c, d) ((n) + ((a) == (b) && (c) < (d)))
+#define f64_where_lt(a, b, x, y) ((a) < (b) ? (x) : (y))
 #define f64_select(m, a, b) ((m) & 1 ? (a) : (b))
 #define f64_compress(v, m) (v)
 #define f64_shift(a, b) (a)
