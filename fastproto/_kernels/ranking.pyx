@@ -85,6 +85,7 @@ cdef void rank_lanes(
         ranks.keys[i] = ranks.ids[i] = f64_all(INFINITY)
     for lane in range(LANES if walk.tagged else 0):
         tags[lane] = walk.queries[first + lane].tag if lanes >> lane & 1 else 0
+    walk.work.leaves += count_bits(lanes)
     walk.work.scanned += count_bits(lanes) * (stop - at)
     while at < stop:
         count = min(stop - at, RUN)
@@ -126,20 +127,20 @@ cdef void rank_lanes(
             found.trim_at = k + 1 + k // 2
 
 
-cdef inline uint64_t rank_home(
-    Walk* walk, uint64_t active, Py_ssize_t start, Py_ssize_t stop
-) noexcept nogil:
-    """Returns the queries that had too little company."""
+cdef inline uint64_t rank_home(Walk* walk, const Node* home, uint64_t active) noexcept nogil:
+    """Returns the queries that are left to scan it in the usual way."""
     cdef uint64_t lanes, alone = 0
     cdef Py_ssize_t first
-    if walk.tree.columns.width > RANKED_WIDTH or not walk.tree.top.nodes[0].children:
+    if walk.tree.bounds != BOXES or walk.tree.columns.width > RANKED_WIDTH:
+        return active
+    if walk.k > RANKS or home.children or home.flat:
         return active
     while active:
         first = lowest_bit(active)
         lanes = active >> first & ALL_LANES
         active ^= lanes << first
         if count_bits(lanes) >= 3:
-            rank_lanes(walk, first, lanes, start, stop)
+            rank_lanes(walk, first, lanes, home.start, home.stop)
         else:
             alone |= lanes << first
     return alone

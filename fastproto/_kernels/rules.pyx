@@ -63,30 +63,12 @@ cdef inline f64v keys_to_box(
     return f64_all(0) - total if farthest else total
 
 
-cdef inline double lone_key_to_box(
-    Metric metric, Py_ssize_t width, const double* low, const double* query
-) noexcept nogil:
-    """With lanes across the columns, and so with a margin for the order of the sum."""
-    cdef f64v x, total = f64_all(0)
-    cdef Py_ssize_t j
-    for j from 0 <= j < width by LANES:
-        x = f64_load(query + j)
-        x = x - f64_min(f64_max(x, f64_load(low + j)), f64_load(low + width + j))
-        total = accumulate(metric, total, f64_select(first_bits(width - j), x, f64_all(0)))
-    return f64_highest(total) if metric == CHEBYSHEV else f64_sum(total) * (1 - ROUNDING)
-
-
 cdef inline void measure_box_in(
     Metric metric, bint farthest, const Walk* walk, Py_ssize_t node, uint64_t active, double* gaps
 ) noexcept nogil:
     cdef const double* low = shape_of(&walk.tree.top, node)
     cdef Columns queries = walk.columns
     cdef Py_ssize_t q
-    cdef double key
-    if queries.stride < LANES and not farthest:
-        key = lone_key_to_box(metric, queries.width, low, <const double*>queries.first)
-        f64_store(gaps, f64_all(key))
-        return
     while active:
         q = lowest_bit(active) & -LANES
         active &= ~(<uint64_t>ALL_LANES << q)

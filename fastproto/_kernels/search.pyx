@@ -173,9 +173,9 @@ cdef class Search:
                     homes[q] = homes[q - 1]
                 else:
                     homes[q] = leaf_holding(walk.tree, at + q, walk.leaf_size)
-        elif walk.tree.bounds == BOXES:
+        elif walk.tree.bounds == BOXES and walk.size > 1:
             find_homes(walk, homes)
-        else:  # alone among balls, a query finds its home by visiting the nearest child first
+        else:  # alone, a query finds its home by visiting the nearest child first
             memset(homes, -1, walk.size * sizeof(int32_t))
 
     cdef void start_group(self, Walk* walk, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:

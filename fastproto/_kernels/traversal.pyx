@@ -52,7 +52,7 @@ cdef inline void scan_leaf(
         span.stop = min(span.stop, span.start + walk.k)
     if walk.tree.codes.words:
         span.stop = min(span.stop, walk.tree.codes.stop)
-    if span.start >= span.stop:
+    if not active or span.start >= span.stop:
         return
     walk.work.leaves += count_bits(active)
     if walk.tree.bounds != BOXES:
@@ -60,10 +60,7 @@ cdef inline void scan_leaf(
         return
     for at from span.start <= at < min(span.stop, span.start + 2 * RUN) by 16:
         prefetch(walk.tree.ids + at)
-    if not gaps and 0 < walk.k <= RANKS and not node.children:
-        active = rank_home(walk, active, span.start, span.stop)
-    if active:
-        scan_columns(walk, active, span.start, span.stop)
+    scan_columns(walk, active, span.start, span.stop)
 
 
 cdef inline uint64_t at_home(const Walk* walk, Py_ssize_t node) noexcept nogil:
@@ -83,12 +80,17 @@ cdef inline uint64_t not_excluded(
         q = lowest_bit(rest)
         rest &= rest - 1
         active &= ~(<uint64_t>(walk.queries[q].tag == node.tag) << q)
-    return active
+    return active if node.stop > walk.first and node.start < walk.last else 0
 
 
 cdef void visit(Walk* walk, Py_ssize_t index, uint64_t active, double* gaps) noexcept nogil:
     """Searches a node that the active queries could not prune. `gaps` are their distances to it."""
     if walk.tree.bounds == BOXES and walk.goal != FARTHEST and walk.goal != REACHED:
+        while active and count_bits(active) <= THIN:
+            visit_alone(walk, index, lowest_bit(active))
+            active &= active - 1
+        if not active:
+            return
         index = pass_cuts(walk, index, active)
     cdef const Node* node = &walk.tree.top.nodes[index]
     cdef f64v least
@@ -101,7 +103,7 @@ cdef void visit(Walk* walk, Py_ssize_t index, uint64_t active, double* gaps) noe
     cdef double sign = -1 if walk.goal == FARTHEST and walk.tree.bounds == BALLS else 1
     cdef uint64_t wanting
     active = not_excluded(walk, node, active & walk.live)
-    if not active or node.stop <= walk.first or node.start >= walk.last:
+    if not active:
         return
     if is_leaf(node, walk.leaf_size):
         scan_leaf(walk, index, active & ~at_home(walk, index), gaps)
@@ -139,7 +141,8 @@ cdef void search_group(Walk* walk) noexcept nogil:
         home = <Py_ssize_t>walk.homes[lowest_bit(rest)]
         neighbours = at_home(walk, home) & rest
         rest ^= neighbours
-        scan_leaf(walk, home, not_excluded(walk, &tree.top.nodes[home], neighbours), NULL)
+        neighbours = not_excluded(walk, &tree.top.nodes[home], neighbours)
+        scan_leaf(walk, home, rank_home(walk, &tree.top.nodes[home], neighbours), NULL)
     if tree.rings and not tree.top.nodes[0].children:
         measure_node(walk, 0, walk.live, walk.gaps)
     visit(walk, 0, walk.live, walk.gaps)

@@ -31,8 +31,8 @@ cdef class Walker:
             walk.columns.first = <char*>self.memory.take(width * stride, sizeof(double))
         else:
             walk.rows = <double*>self.memory.take(capacity * data.rows.padded, 8, True)
+        walk.scratch = <double*>self.memory.take(data.rows.padded, sizeof(double))
         if data.codes.words:
-            walk.scratch = <double*>self.memory.take(data.rows.padded, sizeof(double))
             walk.words = <int32_t*>self.memory.take(capacity * (data.codes.word_count + 2), 4, True)
 
     cdef void aim(self, Goal goal, Py_ssize_t k) noexcept:

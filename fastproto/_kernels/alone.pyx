@@ -1,0 +1,67 @@
+# Where a group has thinned to a few queries among boxes, each finishes the subtree alone. Lanes
+# across queries would be mostly empty, and one query can take its side of a cut without a test.
+
+cdef enum:
+    THIN = (LANES + 1) // 2  # queries
+
+
+cdef inline bint is_in_range(
+    Metric metric, Walk* walk, Py_ssize_t node, const double* query, double bound
+) noexcept nogil:
+    """With lanes across the columns, and so with a margin for the order of the sum."""
+    cdef const double* low = shape_of(&walk.tree.top, node)
+    cdef f64v x, total = f64_all(0)
+    cdef Py_ssize_t j, width = walk.columns.width
+    for j from 0 <= j < width by LANES:
+        x = f64_load(query + j)
+        x = x - f64_min(f64_max(x, f64_load(low + j)), f64_load(low + width + j))
+        total = accumulate(metric, total, f64_select(first_bits(width - j), x, f64_all(0)))
+    if (f64_highest(total) if metric == CHEBYSHEV else f64_sum(total) * (1 - ROUNDING)) <= bound:
+        return True
+    walk.work.rule_one += 1
+    return False
+
+
+cdef inline void visit_alone_in(
+    Metric metric, Walk* walk, Py_ssize_t index, Py_ssize_t q, const double* x
+) noexcept nogil:
+    cdef const Node* nodes = walk.tree.top.nodes
+    cdef const Node* node
+    cdef int32_t far_sides[MAX_DEPTH + 1]
+    cdef double to_cuts[MAX_DEPTH + 1]
+    cdef Py_ssize_t waiting = 1, leaf_size = walk.leaf_size, home = <Py_ssize_t>walk.homes[q]
+    cdef uint64_t query = <uint64_t>1 << q
+    cdef double gap, bound = walk.bounds[q]
+    cdef Py_ssize_t start = index
+    far_sides[0], to_cuts[0] = index, 0
+    while waiting and walk.live & query:
+        waiting -= 1
+        index, node = far_sides[waiting], nodes + far_sides[waiting]
+        if to_cuts[waiting] > bound or not not_excluded(walk, node, query):
+            continue
+        if index != start and not is_leaf(node, leaf_size):
+            if not is_in_range(metric, walk, index, x, bound):
+                continue
+        while not is_leaf(node, leaf_size):
+            gap = x[node.column] - node.cut
+            index, far_sides[waiting] = node.child + (gap > 0), node.child + (gap <= 0)
+            to_cuts[waiting] = gap * gap if metric == EUCLIDEAN else fabs(gap)
+            waiting += to_cuts[waiting] <= bound
+            node = nodes + index
+        if index != home and not_excluded(walk, node, query):
+            if is_in_range(metric, walk, index, x, bound):
+                scan_leaf(walk, index, query, NULL)
+                bound = walk.bounds[q]
+
+
+cdef void visit_alone(Walk* walk, Py_ssize_t index, Py_ssize_t q) noexcept nogil:
+    cdef Point point = query_point(walk, q)
+    cdef Py_ssize_t j
+    if point.stride > 1:
+        for j in range(walk.columns.width):
+            walk.scratch[j] = point.first[j * point.stride]
+        point.first = walk.scratch
+    if walk.tree.rows.metric <= COSINE:
+        visit_alone_in(EUCLIDEAN, walk, index, q, point.first)
+    else:
+        visit_alone_in(walk.tree.rows.metric, walk, index, q, point.first)
