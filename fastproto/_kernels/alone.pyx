@@ -44,8 +44,11 @@ cdef inline void visit_alone_in(
                 continue
         while not is_leaf(node, leaf_size):
             gap = x[node.column] - node.cut
-            index, far_sides[waiting] = node.child + (gap > 0), node.child + (gap <= 0)
             to_cuts[waiting] = gap * gap if metric == EUCLIDEAN else fabs(gap)
+            if gap > 0:  # a branch, as a guess starts the next node's load early
+                index, far_sides[waiting] = node.child + 1, node.child
+            else:
+                index, far_sides[waiting] = node.child, node.child + 1
             waiting += to_cuts[waiting] <= bound
             node = nodes + index
         if index != home and not_excluded(walk, node, query):
