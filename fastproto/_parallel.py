@@ -16,7 +16,7 @@ from fastproto._helpers import helpers
 Result = TypeVar("Result")
 Report = Callable[[int, int], None]
 
-WORTH_THREADS = 120e-6  # seconds of work that repay waking them
+WORTH_THREADS = 400e-6  # seconds of work that repay waking them
 SHORTEST_CHUNK = 50e-6  # or threads would mostly wait for the GIL
 CHUNK_SECONDS = 2e-3
 

@@ -136,22 +136,42 @@ cdef void choose_centres(BranchData* branch, Py_ssize_t index) noexcept nogil:
         branch.flat = not tree.tags
 
 
-cdef void assign_to_centres(
-    const BranchData* branch, Py_ssize_t start, Py_ssize_t stop, double* row
+cdef inline void assign_to_centres_in(
+    Metric metric, const BranchData* branch, Py_ssize_t start, Py_ssize_t stop, double* scratch
 ) noexcept nogil:
     cdef const TreeData* tree = branch.tree
-    cdef Py_ssize_t at
-    cdef int cell, nearest
-    cdef double gap, ring
-    for at in range(start, stop):
-        prefetch_row(&tree.rows, tree.ids[min(at + 4, stop - 1)])
-        read_row(&tree.rows, tree.ids[at], row)
-        ring, nearest = INFINITY, 0
-        for cell in range(branch.centre_count):
-            gap = apart(tree, row, branch.centres + cell * tree.rows.padded)
-            nearest = cell if gap < ring else nearest
-            ring = min(ring, gap)
-        tree.rings[at], branch.sides[at - branch.start] = ring, nearest
+    cdef Columns panel = Columns(<char*>scratch, LANES, tree.rows.width, F64)
+    cdef Point centres[STRIP_VECTORS]
+    cdef f64v keys[STRIP_VECTORS]
+    cdef f64v lowest, nearest
+    cdef uint8_t sides[LANES]
+    cdef Py_ssize_t at, i, cell, last = branch.centre_count - 1
+    for at from start <= at < stop by LANES:
+        for i in range(at + LANES, min(at + 2 * LANES, stop)):
+            prefetch_row(&tree.rows, tree.ids[i])
+        pack_columns(&tree.rows, tree.ids, at, min(at + LANES, stop), &panel, 0)
+        lowest, nearest = f64_all(INFINITY), f64_all(0)
+        for cell from 0 <= cell <= last by STRIP_VECTORS:
+            for i in range(STRIP_VECTORS):  # a repeat of the last is never nearer
+                centres[i] = Point(branch.centres + min(cell + i, last) * tree.rows.padded, 1)
+            measure_tile(metric, F64, 1, STRIP_VECTORS, centres, &panel, 0, keys)
+            for i in range(STRIP_VECTORS):
+                nearest = f64_where_lt(keys[i], lowest, f64_all(cell + i), nearest)
+                lowest = f64_min(keys[i], lowest)
+        store_some(tree.rings + at, reported(metric, lowest), stop - at)
+        f64_store_u8(sides, nearest)
+        for i in range(min(<Py_ssize_t>LANES, stop - at)):
+            branch.sides[at + i - branch.start] = sides[i]
+
+
+cdef void assign_to_centres(
+    const BranchData* branch, Py_ssize_t start, Py_ssize_t stop, double* scratch
+) noexcept nogil:
+    """`scratch` has room for LANES rows."""
+    if branch.tree.rows.metric <= COSINE:
+        assign_to_centres_in(EUCLIDEAN, branch, start, stop, scratch)
+    else:
+        assign_to_centres_in(branch.tree.rows.metric, branch, start, stop, scratch)
 
 
 cdef void divide_among_centres(BranchData* branch, Py_ssize_t index) noexcept nogil:

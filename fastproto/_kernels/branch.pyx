@@ -76,7 +76,7 @@ cdef class Branch:
             branch.centres = <double*>self.memory.take(tree.fan * padded, sizeof(double))
         if tree.bounds == BALLS or self.tree.coded:
             branch.sample = <double*>self.memory.take(
-                (min(self.size, SAMPLE) + 1) * padded, sizeof(double)
+                (min(self.size, SAMPLE) + LANES) * padded, sizeof(double)
             )
         if self.root == 0:
             if tree.bounds == BOXES:
@@ -96,9 +96,9 @@ cdef class Branch:
     def assign(self, Py_ssize_t start, Py_ssize_t stop):
         check_range(start, stop, self.size)
         cdef Memory memory = Memory()
-        cdef double* row = <double*>memory.take(self.tree.data.rows.padded, sizeof(double))
+        cdef double* rows = <double*>memory.take(LANES * self.tree.data.rows.width, sizeof(double))
         with nogil:
-            assign_to_centres(&self.data, self.data.start + start, self.data.start + stop, row)
+            assign_to_centres(&self.data, self.data.start + start, self.data.start + stop, rows)
 
     def grow(self, bint whole):
         """Splits the node once, or all the way down."""
