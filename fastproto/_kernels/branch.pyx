@@ -90,7 +90,7 @@ cdef class Branch:
             return False
         self.prepare()
         with nogil:
-            choose_centres(&self.data, 0)
+            choose_centres(&self.data, 0, 0)
         return True
 
     def assign(self, Py_ssize_t start, Py_ssize_t stop):
