@@ -13,7 +13,7 @@ from fastproto._progress import Crew
 ROWS_PER_NEIGHBOUR = 1000  # screening so many wide rows costs what a neighbour's extra checks do
 CHECK_COLUMNS = 120  # the fixed cost of an exact check, in columns
 BLOCKS = 16
-GROUP = 64  # queries
+GROUP = kernels.LARGEST_GROUP
 PIECE_CELLS = 2**23  # what all the groups search before they move on, as it stays in cache
 
 

@@ -39,7 +39,9 @@ def tree_for_batch(
     probe.run(0, PROBES)
     # In nanoseconds a query, at rates fitted on AVX-512.
     checked, screened = (probe.work[name] / PROBES for name in ("scanned", "screened"))
-    checking = (30 if k else 10) + width * (0.09 if rows.metric == kernels.Metric.EUCLIDEAN else 0.14)
+    checking = (30 if k else 10) + width * (
+        0.09 if rows.metric == kernels.Metric.EUCLIDEAN else 0.14
+    )
     screening = SCREEN_NANOSECONDS + screened * (0.3 + 0.003 * width) + checked * checking
     if size * (0.9 + 0.048 * width) > screening:
         return tree

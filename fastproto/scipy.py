@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -111,11 +111,19 @@ class KDTree:
         A missing neighbour has distance inf and index n. With k=1 the last axis is dropped.
         """
         ranks = None if type(k) is int and k > 0 else _ranks(k)
+        index = self._index(p)
+        plain = ranks is None and k <= self.n and distance_upper_bound == np.inf
+        if plain and index is not None and self._is_plain(x):  # the rest costs more than a search
+            distances, indices = index.query(x, k, n_jobs=workers)
+            if k == 1:
+                distances, indices = distances.ravel(), indices.ravel()
+            return (distances[0], indices[0]) if x.ndim == 1 else (distances, indices)
+
         deepest = k if ranks is None else int(ranks.max())
         listed = ranks is not None and not np.isscalar(k)
 
         queries, shape = self._as_rows(x)
-        index, found = self._index(p), min(deepest, self.n)
+        found = min(deepest, self.n)
         if index is not None and len(queries):
             bound = None if distance_upper_bound == np.inf else max(distance_upper_bound, 0)
             distances, indices = index.query(queries, k=found, max_distance=bound, n_jobs=workers)
@@ -135,8 +143,6 @@ class KDTree:
 
         if listed or deepest > 1:
             shape += distances.shape[1:]
-        if shape == distances.shape:
-            return distances, indices
         return distances.reshape(shape)[()], indices.reshape(shape)[()]
 
     def query_ball_point(
@@ -200,6 +206,12 @@ class KDTree:
     def sparse_distance_matrix(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Not supported."""
         _refuse("sparse_distance_matrix")
+
+    def _is_plain(self, x: ArrayLike) -> TypeGuard[np.ndarray]:
+        """Whether x is a point, or rows of them, that an index takes as it is."""
+        if type(x) is not np.ndarray or x.dtype.kind != "f" or not x.size:
+            return False
+        return 1 <= x.ndim <= 2 and x.shape[-1] == self.m
 
     def _as_rows(self, x: ArrayLike) -> tuple[np.ndarray, tuple[int, ...]]:
         """The query points as rows, and the shape that they were arranged in."""

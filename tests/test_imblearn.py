@@ -10,7 +10,7 @@ import pytest
 from imblearn import under_sampling as stock
 from imblearn.combine import SMOTEENN, SMOTETomek
 from imblearn.pipeline import make_pipeline
-from imblearn.utils.estimator_checks import parametrize_with_checks
+from imblearn.utils.estimator_checks import estimator_checks_generator
 from numpy.testing import assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.base import clone
@@ -48,7 +48,11 @@ def assert_same_output(name, X, y, **options):
         assert getattr(mine, attribute, None) == getattr(theirs, attribute, None)
 
 
-@parametrize_with_checks([make(ours, name) for name in ours.__all__])
+@pytest.mark.parametrize(
+    ("estimator", "check"),
+    [pair for name in ours.__all__ for pair in estimator_checks_generator(make(ours, name))],
+    ids=lambda part: getattr(getattr(part, "func", part), "__name__", type(part).__name__),
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

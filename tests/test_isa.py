@@ -7,10 +7,10 @@ from checks import run_python
 
 import fastproto as fp
 
-FILES = ["distances", "index", "margins", "ordering", "condense"]
+FILES = ["distances", "index", "margins", "ordering", "batches", "condense"]
 # The tests that lean on lane arithmetic. `FASTPROTO_ISA=avx2 pytest` runs all of them on one build.
 CHOSEN = "test_distances or test_margins or any_type or any_width or every_k or known_answers"
-CHOSEN += " or test_ordering"
+CHOSEN += " or test_ordering or test_batches"
 
 
 @pytest.mark.parametrize("isa", fp.available_isas())

@@ -41,6 +41,14 @@ def test_a_refused_call_leaves_the_index_usable():
     assert index.query(np.array([[0.0, 5]]))[1].tolist() == [[1]]
 
 
+@pytest.mark.parametrize("algorithm", ["kd_tree", "ball_tree", "brute"])
+def test_dear_queries_go_either_way_by_turns(algorithm):
+    X, Q = datasets.split("uniform", 12_000, 31, 24)
+    index, expected = fp.Index(X, algorithm=algorithm), reference.knn(X, Q, 3)
+    for _ in range(20):
+        assert_same(index.query(Q, 3), expected)
+
+
 def test_a_few_queries_with_very_many_hits():
     X = datasets.make("uniform", 70_000, 2)
     index = fp.Index(X)

@@ -48,6 +48,13 @@ def test_the_screen_leaves_few_exact_distances(kind):
     assert 5 * 100 <= work.distances < work.screened / 10
 
 
+def test_small_clusters_get_leaves_of_their_own():
+    X, Q = datasets.split("clustered", 6000, 100, 768)  # 50 of about 120 rows
+    work = fp.Index(X, algorithm="ball_tree").work(Q)
+    assert work.screened < 100 * 600
+    assert work.scanned < 100 * 16
+
+
 def test_counts_do_not_pile_up_between_calls():
     index = fp.Index(datasets.make("uniform", 500, 3), n_jobs=1)
     assert index.work(k=2) == index.work(k=2)

@@ -27,7 +27,7 @@ from fastproto._validation import METRICS
 PROTOTYPE_BYTES = 160  # of memory, besides three copies of its coordinates
 FEW_PROTOTYPES = 2048  # screening against these costs about what starting a row's search does
 HITS_PER_ROW = 2
-BOXES_WIDTH = 8
+BOXES_WIDTH = 8  # up to here, a chunk keeps its rows in a k-d tree for the prototypes to descend
 
 
 @dataclass

@@ -27,13 +27,12 @@ cdef inline void visit_alone_in(
 ) noexcept nogil:
     cdef const Node* nodes = walk.tree.top.nodes
     cdef const Node* node
-    cdef int32_t far_sides[MAX_DEPTH + 1]
+    cdef int32_t far_sides[MAX_DEPTH + 1]  # a stack of the nodes passed by
     cdef double to_cuts[MAX_DEPTH + 1]
-    cdef Py_ssize_t waiting = 1, leaf_size = walk.leaf_size, home = <Py_ssize_t>walk.homes[q]
+    cdef Py_ssize_t waiting = 1, start = index, leaf_size = walk.leaf_size
     cdef uint64_t query = <uint64_t>1 << q
     cdef double gap, bound = walk.bounds[q]
-    cdef Py_ssize_t start = index
-    far_sides[0], to_cuts[0] = index, 0
+    far_sides[0], to_cuts[0] = start, 0
     while waiting and walk.live & query:
         waiting -= 1
         index, node = far_sides[waiting], nodes + far_sides[waiting]
@@ -45,13 +44,13 @@ cdef inline void visit_alone_in(
         while not is_leaf(node, leaf_size):
             gap = x[node.column] - node.cut
             to_cuts[waiting] = gap * gap if metric == EUCLIDEAN else fabs(gap)
-            if gap > 0:  # a branch, as a guess starts the next node's load early
+            if gap > 0:  # a branch, as its guess starts the next node's load early
                 index, far_sides[waiting] = node.child + 1, node.child
             else:
                 index, far_sides[waiting] = node.child, node.child + 1
             waiting += to_cuts[waiting] <= bound
             node = nodes + index
-        if index != home and not_excluded(walk, node, query):
+        if index != walk.homes[q] and not_excluded(walk, node, query):
             if is_in_range(metric, walk, index, x, bound):
                 scan_leaf(walk, index, query, NULL)
                 bound = walk.bounds[q]

@@ -10,6 +10,7 @@ _Int64s: TypeAlias = NDArray[np.int64]
 
 CELL_TYPES: list[np.dtype]
 LARGEST_MAGNITUDE: float
+LARGEST_GROUP: int
 NEGLIGIBLE: float
 
 class Metric(IntEnum):

@@ -10,6 +10,7 @@ from cpython.pythread cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
     PyThread_release_lock, PyThread_type_lock,
 )
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, copysign, fabs, frexp, ldexp, nextafter, sqrt
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memchr, memcmp, memcpy, memset
@@ -62,8 +63,8 @@ include "shadows.pyx"
 include "stored.pyx"
 include "offerer.pyx"
 include "growth.pyx"
-include "sweeps.pyx"
 include "winners.pyx"
+include "sweeps.pyx"
 include "lookahead.pyx"
 include "votes.pyx"
 include "dealing.pyx"

@@ -5,6 +5,7 @@ cdef enum:
     QUICK_CELLS = 1 << 22  # what a scan may read before threads would repay their start
     MOST_CELLS = 1 << 30  # and what it may read at worst, deaf to Ctrl-C
     BRIEF_CELLS = 1 << 16  # and before other threads gain by a release of the GIL
+    SCREEN_SPEED = 4  # over the scan's
     KEPT_HITS = 4096  # more than this, and their memory is let go
     MOST_HITS = 1 << 16  # and the usual way, with its threads and Ctrl-C, takes over
 
@@ -39,6 +40,8 @@ cdef class QuickSearch:
         if tree.data.bounds == BOXES and rows.width <= 4:
             self.cells = min(self.cells, BRIEF_CELLS // FEW)
         self.most = min(FEW, max(1, MOST_CELLS // self.cells))
+        if tree.data.bounds == NO_BOUNDS:
+            self.usual_cells = self.cells // (SCREEN_SPEED if tree.coded else 1)
         if tree.coded:  # several queries go faster as a group
             self.group = min(self.most, largest_group(&tree.data))
 
@@ -68,7 +71,7 @@ cdef class QuickSearch:
         if cell < 0 or not 0 < count <= self.most:
             return None
         if count > 1 and count * self.usual_cells > QUICK_CELLS:
-            self.usual_cells -= self.usual_cells // 16  # in time, it looks again
+            self.usual_cells -= self.usual_cells // 16  # in time, it measures again
             return None
         cdef RowData rows = rows_at(
             cnp.PyArray_DATA(array), count, stored.width, stored.width * cell_size(<Cell>cell),
@@ -100,7 +103,8 @@ cdef class QuickSearch:
             with nogil:
                 search.run_groups(&self.walker.walk, 0, search.count, self.lists)
         cdef Work* work = &self.walker.walk.work
-        self.usual_cells = (work.distances + work.screened // 4) * search.rows.width // search.count
+        cdef Py_ssize_t rows = work.distances + work.screened // SCREEN_SPEED
+        self.usual_cells = rows * search.rows.width // search.count
         work.distances = work.screened = 0
         return self.walker.check_memory()
 

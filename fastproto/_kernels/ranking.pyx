@@ -5,9 +5,10 @@
 
 cdef enum:
     RANKS = 16  # the largest k
-    RANKED_WIDTH = 16
+    WIDEST_RANKED = 16  # in more columns, a home leaf is a small part of the search
+    FEWEST_RANKED = 3  # queries, to repay the empty lanes
 
-cdef struct Ranks:
+cdef struct Ranks:  # a vector for each place
     f64v keys[RANKS]
     f64v ids[RANKS]
 
@@ -38,6 +39,7 @@ cdef inline void rank_points(
 cdef void rank_run(
     Py_ssize_t k, Ranks* ranks, const f64v* keys, const double* ids, Py_ssize_t count
 ) noexcept nogil:
+    """A constant number of places keeps them in registers."""
     if k <= 1:
         rank_points(1, ranks, keys, ids, count)
     elif k <= 2:
@@ -48,7 +50,7 @@ cdef void rank_run(
         rank_points(6, ranks, keys, ids, count)
     elif k <= 8:
         rank_points(8, ranks, keys, ids, count)
-    elif k <= 11:
+    elif k <= 11:  # the common 10, and a row that finds itself
         rank_points(11, ranks, keys, ids, count)
     else:
         rank_points(RANKS, ranks, keys, ids, count)
@@ -70,68 +72,78 @@ cdef inline void measure_across(
             keys[i + p] = tile[p]
 
 
-cdef void rank_lanes(
-    Walk* walk, Py_ssize_t first, uint64_t lanes, Py_ssize_t at, Py_ssize_t stop
+cdef void measure_run(
+    const Walk* walk, Py_ssize_t first, Py_ssize_t at, Py_ssize_t count, f64v* keys
 ) noexcept nogil:
-    cdef const TreeData* tree = walk.tree
-    cdef Ranks ranks
-    cdef f64v keys[RUN]
-    cdef double cells[RANKED_WIDTH * RUN]
-    cdef double ids[RUN]
-    cdef double tags[LANES]
-    cdef Py_ssize_t i, j, count, lane, k = walk.k
-    cdef Collector* found
-    for i in range(RANKS):
-        ranks.keys[i] = ranks.ids[i] = f64_all(INFINITY)
-    for lane in range(LANES if walk.tagged else 0):
-        tags[lane] = walk.queries[first + lane].tag if lanes >> lane & 1 else 0
-    walk.work.leaves += count_bits(lanes)
-    walk.work.scanned += count_bits(lanes) * (stop - at)
-    while at < stop:
-        count = min(stop - at, RUN)
+    cdef const Columns* columns = &walk.tree.columns
+    cdef double cells[WIDEST_RANKED * RUN]
+    cdef Py_ssize_t i, j
+    for j in range(columns.width):
         for i from 0 <= i < count by LANES:
-            f64_store(ids + i, f64_load_i32(tree.ids + at + i))
-            for j in range(tree.columns.width):
-                f64_store(
-                    cells + j * RUN + i,
-                    load_cells(tree.columns.cell, column_at(&tree.columns, j, at), i),
-                )
-        if tree.rows.metric <= COSINE:
-            measure_across(EUCLIDEAN, walk, first, cells, count, keys)
-        else:
-            measure_across(tree.rows.metric, walk, first, cells, count, keys)
-        for i in range(count if walk.tagged else 0):
-            keys[i] = f64_select(
-                f64_eq(f64_load(tags), f64_all(tree.tags[at + i])), f64_all(INFINITY), keys[i]
-            )
-        rank_run(k, &ranks, keys, ids, count)
-        walk.work.distances += LANES * round_up(count, LANES)
-        at += count
+            f64_store(cells + j * RUN + i, load_cells(columns.cell, column_at(columns, j, at), i))
+    if walk.tree.rows.metric <= COSINE:
+        measure_across(EUCLIDEAN, walk, first, cells, count, keys)
+    else:
+        measure_across(walk.tree.rows.metric, walk, first, cells, count, keys)
+
+
+cdef inline void hand_out_ranks(
+    Walk* walk, Py_ssize_t first, uint64_t lanes, Ranks* ranks
+) noexcept nogil:
+    """Fills each lane's collector, as if it had scanned the leaf itself."""
+    cdef Py_ssize_t i, lane, count, k = walk.k
+    cdef Collector* found
     for i from 0 <= i < k by LANES:
         transpose(ranks.keys + i)
         transpose(ranks.ids + i)
     while lanes:
-        lane = lowest_bit(lanes)
+        lane, count = lowest_bit(lanes), 0
         lanes &= lanes - 1
         found = &walk.queries[first + lane].found
         if not reserve(&found.hits, RANKS):
             return
-        count = 0
         for i from 0 <= i < k by LANES:
             f64_store(found.hits.keys + i, ranks.keys[i + lane])
             f64_store(found.hits.ids + i, ranks.ids[i + lane])
-            count += count_bits(f64_le(ranks.keys[i + lane], f64_all(min(found.limit, 1.79e308))))
+            count += count_bits(f64_le(ranks.keys[i + lane], f64_all(min(found.limit, DBL_MAX))))
         found.hits.count = found.ordered = min(count, k)
         if count >= k:
             found.limit = walk.bounds[first + lane] = found.hits.keys[k - 1]
             found.trim_at = k + 1 + k // 2
 
 
+cdef void rank_lanes(Walk* walk, Py_ssize_t first, uint64_t lanes, const Node* home) noexcept nogil:
+    """`lanes` count from the query `first`."""
+    cdef Ranks ranks
+    cdef f64v keys[RUN]
+    cdef double ids[RUN]
+    cdef double tags[LANES]
+    cdef Py_ssize_t i, at, count
+    cdef uint64_t excluded
+    for i in range(RANKS):
+        ranks.keys[i] = ranks.ids[i] = f64_all(INFINITY)
+    for i in range(LANES if walk.tagged else 0):
+        tags[i] = walk.queries[first + i].tag if lanes >> i & 1 else 0
+    for at from home.start <= at < home.stop by RUN:
+        count = min(home.stop - at, RUN)
+        measure_run(walk, first, at, count, keys)
+        for i in range(count if walk.tagged else 0):
+            excluded = f64_eq(f64_load(tags), f64_all(walk.tree.tags[at + i]))
+            keys[i] = f64_select(excluded, f64_all(INFINITY), keys[i])
+        for i from 0 <= i < count by LANES:
+            f64_store(ids + i, f64_load_i32(walk.tree.ids + at + i))
+        rank_run(walk.k, &ranks, keys, ids, count)
+    hand_out_ranks(walk, first, lanes, &ranks)
+    walk.work.leaves += count_bits(lanes)
+    walk.work.scanned += count_bits(lanes) * (home.stop - home.start)
+    walk.work.distances += LANES * round_up(home.stop - home.start, LANES)
+
+
 cdef inline uint64_t rank_home(Walk* walk, const Node* home, uint64_t active) noexcept nogil:
     """Returns the queries that are left to scan it in the usual way."""
     cdef uint64_t lanes, alone = 0
     cdef Py_ssize_t first
-    if walk.tree.bounds != BOXES or walk.tree.columns.width > RANKED_WIDTH:
+    if walk.tree.bounds != BOXES or walk.tree.columns.width > WIDEST_RANKED:
         return active
     if walk.k > RANKS or home.children or home.flat:
         return active
@@ -139,8 +151,8 @@ cdef inline uint64_t rank_home(Walk* walk, const Node* home, uint64_t active) no
         first = lowest_bit(active)
         lanes = active >> first & ALL_LANES
         active ^= lanes << first
-        if count_bits(lanes) >= 3:
-            rank_lanes(walk, first, lanes, home.start, home.stop)
+        if count_bits(lanes) >= FEWEST_RANKED:
+            rank_lanes(walk, first, lanes, home)
         else:
             alone |= lanes << first
     return alone

@@ -14,20 +14,6 @@ def misclassified_rows(GrowthState state not None):
     return rows
 
 
-cdef inline int32_t nominate(
-    const Claims* state, const int32_t* ids, int32_t* best, size_t slots, Py_ssize_t at
-) noexcept nogil:
-    """Enters a position in the table of each claim's best, and returns the best for its claim."""
-    cdef const double* keys = state.reach.keys
-    cdef size_t slot = mix(<uint32_t>state.claims[at]) & (slots - 1)
-    while best[slot] >= 0 and state.claims[best[slot]] != state.claims[at]:
-        slot = (slot + 1) & (slots - 1)
-    cdef int32_t rival = best[slot]
-    if rival < 0 or keys[at] < keys[rival] or keys[at] == keys[rival] and ids[at] < ids[rival]:
-        best[slot] = at
-    return best[slot]
-
-
 cdef inline bint nominate_block(
     const Claims* state, const int32_t* ids, int32_t* best, size_t slots, Py_ssize_t start,
     Py_ssize_t stop,
@@ -38,6 +24,7 @@ cdef inline bint nominate_block(
     cdef Py_ssize_t run, i, at
     cdef int32_t claim = 0  # neighbours share a claim, and few of them beat its best key
     cdef double key = 0
+    cdef int32_t* winner
     cdef f64v held
     for run from start <= run < stop by RUN:
         lanes = 0
@@ -50,7 +37,9 @@ cdef inline bint nominate_block(
         while lanes:
             at, lanes = run + lowest_bit(lanes), lanes & (lanes - 1)
             if (state.claims[at] != claim) | (keys[at] <= key):
-                claim, key = state.claims[at], keys[nominate(state, ids, best, slots, at)]
+                winner = winner_of(best, slots, state.claims, at)
+                challenge(winner, keys, ids, at)
+                claim, key = state.claims[at], keys[winner[0]]
     return any_wrong != 0
 
 

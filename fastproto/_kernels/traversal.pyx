@@ -1,5 +1,5 @@
 # The one traversal: nearest child first, the others tested again on the way back. It takes a
-# group of queries, for any goal, through boxes or balls.
+# group of queries, for any goal, through boxes or balls, and leaves its stragglers to alone.pyx.
 
 
 cdef void scan_in_stretches(
@@ -74,6 +74,7 @@ cdef inline uint64_t at_home(const Walk* walk, Py_ssize_t node) noexcept nogil:
 cdef inline uint64_t not_excluded(
     const Walk* walk, const Node* node, uint64_t active
 ) noexcept nogil:
+    """The queries that may find something in the node, by its tag and its positions."""
     cdef uint64_t rest = active if walk.tagged and node.tag != MIXED else 0
     cdef Py_ssize_t q
     while rest:

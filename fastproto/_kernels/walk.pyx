@@ -11,6 +11,8 @@ cpdef enum Goal:
 cdef enum:
     GROUP = 64
 
+LARGEST_GROUP = GROUP
+
 cdef struct Work:
     int64_t distances
     int64_t screened
