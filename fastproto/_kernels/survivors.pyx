@@ -49,15 +49,16 @@ cdef void check_pending(Walk* walk, Py_ssize_t q) noexcept nogil:
     cdef int32_t rows[LANES]
     cdef RowVector picked
     cdef Py_ssize_t i, lane, count
+    cdef Py_ssize_t needed = 0 if tree.codes.repeats else walk.k  # checks before there can be k hits
     if walk.k:
         if query.caps.hits.count > walk.k:
             trim(&query.caps, &walk.spare)
             take_stock(walk, q)
         keep_within(pending, walk.bounds[q] * tree.codes.scale)
-        if pending.count > round_up(walk.k + 1, LANES):
-            order_hits(pending, &walk.spare, walk.k, pending.count)
+        if pending.count > round_up(needed + 1, LANES):
+            order_hits(pending, &walk.spare, needed, pending.count)
     for i from 0 <= i < pending.count by LANES:
-        if i > walk.k > 0:
+        if walk.k and i > needed:
             if query.found.hits.count > walk.k and i <= walk.k + LANES:
                 trim(&query.found, &walk.spare)
             take_stock(walk, q)

@@ -48,6 +48,7 @@ cdef struct Codes:
     float* errors
     int32_t* biases
     Py_ssize_t stop  # every position from here on is hidden
+    bint repeats  # whether most rows are twins
     int32_t* twins  # the next position that holds the same row, or 0; may be NULL
 
 cdef struct TreeData:

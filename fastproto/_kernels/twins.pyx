@@ -52,6 +52,7 @@ def link_twins(Tree tree not None):
             codes.twins[at], codes.steps[later] = later, NAN
             hidden += 1
         table[slot], hashes[slot] = at, bits
+    codes.repeats = 2 * hidden > count
     while is_hidden(codes, codes.stop - 1):
         codes.stop -= 1
     return hidden
