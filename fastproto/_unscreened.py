@@ -15,7 +15,7 @@ from fastproto._tree import build_tree
 
 PROBES = 4
 LARGE_K = 32  # from here, the screen is often defeated
-MOST_CELLS = 2**23  # in the copy of the rows that a scan needs
+MOST_CELLS = 2**25  # in the copy of the rows that a scan needs
 
 
 def tree_for_batch(
@@ -31,7 +31,9 @@ def tree_for_batch(
     if not tree.coded or rows is None or size * width > MOST_CELLS:
         return tree
     queries = queries or rows
-    if len(queries) < PROBES * (64 if k >= LARGE_K else 256):  # too few to repay the probes
+    # The other metrics' codes share a step, which heavy tails make coarse.
+    doubtful = k >= LARGE_K or rows.metric > kernels.Metric.COSINE
+    if len(queries) < PROBES * (64 if doubtful else 256):  # too few to repay the probes
         return tree
     picks = spread(len(queries), 1, PROBES)
     limits = None if limits is None else limits[picks]
