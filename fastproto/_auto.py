@@ -64,7 +64,8 @@ def _choose(
     trials: "_Trials", build: Callable[[str], "kernels.Tree"], boxes_allowed: bool
 ) -> "kernels.Tree":
     count, width = len(trials.rows), trials.rows.width
-    if width > 24 and not trials.has_structure():
+    nearness = trials.nearness() if width > 24 else 0
+    if nearness > 0.6:  # no tree can prune
         return build("brute")
     boxes, boxes_cost = None, math.inf
     is_quick = boxes_allowed and width <= QUICK_WIDTH and count * width <= QUICK_CELLS
@@ -77,8 +78,9 @@ def _choose(
     if min(costs["brute"], boxes_cost) > 4 * SCREEN_NANOSECONDS:
         costs["ball_tree"] = trials.balls_cost()
     screened = min(costs, key=costs.__getitem__)
-    # On wide data even the pilot is dear, and boxes win only where balls prune nearly everything.
-    boxes_allowed &= width <= WIDEST_COPY or trials.screened_share < 0.22
+    # On wide data even the pilot is dear, and boxes win only where nearly everything is pruned.
+    prunable = trials.screened_share < 0.22 or (width <= 128 and 0 < nearness < 0.3)
+    boxes_allowed &= width <= WIDEST_COPY or prunable
     if boxes is None and boxes_allowed and trials.boxes_may_beat(costs[screened]):
         boxes = build("kd_tree")
         boxes_cost = trials.boxes_cost(boxes)
@@ -109,12 +111,12 @@ class _Trials:
     def sample(self, size: int) -> "kernels.Rows":
         return self.rows.take(spread(len(self.rows), PROBES, size))
 
-    def has_structure(self) -> bool:
-        """Whether the nearest rows are much nearer than most. If not, no tree can prune."""
+    def nearness(self) -> float:
+        """A probe's usual distance to the nearest of a sample, as a share of that to most."""
         size = min(self.size, max(256, self.size // 4))
         keys = np.sort(measure_all(self.probes, self.sample(size), self.crew))
-        ratio = 0.6**2 if self.rows.metric <= kernels.Metric.COSINE else 0.6  # keys may be squared
-        return bool(np.mean(keys[:, 0] <= ratio * keys[:, size * 3 // 4]) > 0.5)
+        ratio = np.sort(keys[:, 0] / np.maximum(keys[:, size * 3 // 4], 1e-300))[PROBES // 2]
+        return float(ratio**0.5 if self.rows.metric <= kernels.Metric.COSINE else ratio)
 
     def work(self, tree: "kernels.Tree", k: int) -> dict[str, float]:
         search = search_nearest(tree, self.probes, k, self.crew)
