@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastproto._auto import WIDEST_COPY, best_tree
+from fastproto._auto import best_tree
 from fastproto._diameter import diameter_of
 from fastproto._distances import measure_all
 from fastproto._kernels import kernels
@@ -169,11 +169,10 @@ def _tree_of(rows: "kernels.Rows", crew: Crew) -> "kernels.Tree":
     """A tag for each row lets a search skip all but the prototypes."""
     tags = np.arange(len(rows), dtype=np.int32)
     if len(rows) > SMALL_CLASS:
-        # Tags would give a k-d tree small leaves, which slow a reverse search.
-        return best_tree(rows, crew, tags=tags if rows.width > WIDEST_COPY else None, twins=False)
+        return best_tree(rows, crew, tags=tags, twins=False)
     if len(rows) >= 48 and rows.width >= 12:  # fewer are scanned sooner than a query is encoded
         return build_tree(rows, "brute", Crew(), tags=tags, twins=False)
-    return build_tree(rows, "kd_tree", Crew(), leaf_size=96, tags=tags)
+    return build_tree(rows, "kd_tree", Crew(), tags=tags, twins=False)
 
 
 def _ball_about(rows: "kernels.Rows", crew: Crew) -> tuple[int, float]:
