@@ -161,8 +161,8 @@ class Index:
         """The rows whose reported distance is at most r (one radius, or one for each query).
 
         Returns `(distances, indices, indptr)`: query i's hits, nearest first, are at
-        `indptr[i]:indptr[i + 1]`. `sort=False` saves time by leaving each query's hits in an order
-        that depends on the tree. `count_only` returns just each query's number of hits.
+        `indptr[i]:indptr[i + 1]`. `sort=False` saves time by leaving each query's hits in no
+        promised order. `count_only` returns just each query's number of hits.
         """
         if progress is None and count_only:
             if (counts := self._quick.count(Q, r, n_jobs)) is not None:

@@ -15,7 +15,7 @@ from fastproto._tree import build_tree
 
 PROBES = 4
 LARGE_K = 32  # from here, the screen is often defeated
-MOST_CELLS = 2**25  # in the copy of the rows that a scan needs
+MOST_CELLS = 2**24  # in the copy of the rows that a scan needs
 
 
 def tree_for_batch(
