@@ -16,7 +16,7 @@ from fastproto._distances import measure_all
 from fastproto._kernels import isa, kernels
 from fastproto._progress import Crew
 from fastproto._search import CACHED_CELLS, search_nearest
-from fastproto._tree import build_tree, default_leaf_size
+from fastproto._tree import CLUMP_ROWS, build_tree, default_leaf_size
 
 THINNING = 16
 PROBES = 16
@@ -79,6 +79,7 @@ def _choose(
         costs["ball_tree"] = trials.balls_cost()
     screened = min(costs, key=costs.__getitem__)
     # On wide data even the pilot is dear, and boxes win only where nearly everything is pruned.
+    # A nearness of 0 shows only repeats, which brute force screens once.
     prunable = trials.screened_share < 0.22 or (width <= 128 and 0 < nearness < 0.3)
     boxes_allowed &= width <= WIDEST_COPY or prunable
     if boxes is None and boxes_allowed and trials.boxes_may_beat(costs[screened]):
@@ -112,10 +113,11 @@ class _Trials:
         return self.rows.take(spread(len(self.rows), PROBES, size))
 
     def nearness(self) -> float:
-        """A probe's usual distance to the nearest of a sample, as a share of that to most."""
+        """The median probe's distance to its nearest sampled row, over that to a far one."""
         size = min(self.size, max(256, self.size // 4))
         keys = np.sort(measure_all(self.probes, self.sample(size), self.crew))
-        ratio = np.sort(keys[:, 0] / np.maximum(keys[:, size * 3 // 4], 1e-300))[PROBES // 2]
+        with np.errstate(under="ignore"):
+            ratio = np.sort(keys[:, 0] / np.maximum(keys[:, size * 3 // 4], 1e-300))[PROBES // 2]
         return float(ratio**0.5 if self.rows.metric <= kernels.Metric.COSINE else ratio)
 
     def work(self, tree: "kernels.Tree", k: int) -> dict[str, float]:
@@ -125,8 +127,14 @@ class _Trials:
 
     def pilot_work(self, algorithm: str) -> dict[str, float]:
         leaf_size = default_leaf_size(algorithm, len(self.rows), self.rows.width) / self.thinning
-        sample = self.sample(self.size)
-        return self.work(build_tree(sample, algorithm, self.crew, leaf_size=int(leaf_size) + 1), 1)
+        pilot = build_tree(
+            self.sample(self.size),
+            algorithm,
+            self.crew,
+            leaf_size=int(leaf_size) + 1,
+            clump_rows=int(CLUMP_ROWS / self.thinning),
+        )
+        return self.work(pilot, 1)
 
     def scan_cost(self, points: float, leaves: float) -> float:
         width = self.rows.width

@@ -179,8 +179,8 @@ class Index:
             return search_within(tree, queries, radii, crew, leave_out=Q is None, sort=sort)
 
     def work(self, Q: ArrayLike | None = None, k: int = 1) -> Work:
-        """Run `query`, and report the distances that it computed and what each rule pruned."""
-        search = self._nearest(Q, k, self._crew)
+        """Search the index's tree, and report the distances computed and what each rule pruned."""
+        search = self._nearest(Q, k, self._crew, own_tree=True)
         return Work(len(search.ids), **search.work)
 
     def _crew_for(self, n_jobs: int | None, progress: Progress) -> Crew:
@@ -196,6 +196,7 @@ class Index:
         crew: Crew,
         farthest: bool = False,
         max_distance: ArrayLike | None = None,
+        own_tree: bool = False,
     ) -> "kernels.Search":
         k = check_k(k, len(self) - 1, "other rows") if Q is None else check_k(k, self._shape[0])
         queries, limits = self._queries(Q, crew), None
@@ -203,7 +204,7 @@ class Index:
             limits = check_radii(max_distance, len(queries or self), "max_distance")
         goal = kernels.Goal.FARTHEST if farthest else kernels.Goal.NEAREST
         return search_nearest(
-            tree_for_batch(self._tree, queries, crew, goal, k, limits),
+            self._tree if own_tree else tree_for_batch(self._tree, queries, crew, goal, k, limits),
             queries,
             k,
             crew,

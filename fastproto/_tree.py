@@ -13,6 +13,7 @@ BOUNDS = {
     "ball_tree": kernels.Bounds.BALLS,
 }
 SCREENED_WIDTH = 6  # from here, brute force and ball trees hold byte codes
+CLUMP_ROWS = 80  # the centres of smaller clumps would swell a ball tree
 BRANCHES_A_THREAD = 16  # grown in one step, after which progress is reported
 BRANCH_CELLS = 2**21  # the most that one thread grows without a pause
 
@@ -39,6 +40,7 @@ def build_tree(
     tags: NDArray[np.int32] | None = None,
     twins: bool = True,
     codes: bool = True,
+    clump_rows: int = CLUMP_ROWS,
 ) -> "kernels.Tree":
     """A tree over the rows. One with codes goes on reading them, so they must not change.
 
@@ -52,7 +54,9 @@ def build_tree(
             leaf_size = 32  # an enemy is far, so many leaves are in range: tight ones pay
     # Every child's centre is measured, which tiny leaves do not repay.
     fan = 2 if algorithm == "kd_tree" or leaf_size <= 16 else 16 if coded else 4
-    tree = kernels.Tree(rows, BOUNDS[algorithm], coded, min(leaf_size, count), fan, tags)
+    tree = kernels.Tree(
+        rows, BOUNDS[algorithm], coded, min(leaf_size, count), clump_rows, fan, tags
+    )
 
     def store(count: int = count) -> None:
         seconds_each = width * 4e-10 + (2e-8 if coded else 1e-9)

@@ -31,7 +31,7 @@ def tree_for_batch(
     if not tree.coded or rows is None or size * width > MOST_CELLS:
         return tree
     queries = queries or rows
-    # The other metrics' codes share a step, which heavy tails make coarse.
+    # Manhattan and Chebyshev codes share a step, which heavy tails make coarse.
     doubtful = k >= LARGE_K or rows.metric > kernels.Metric.COSINE
     if len(queries) < PROBES * (64 if doubtful else 256):  # too few to repay the probes
         return tree

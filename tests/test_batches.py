@@ -7,6 +7,20 @@ import reference
 from checks import assert_same, every_metric
 
 import fastproto as fp
+from fastproto import _unscreened
+
+
+@pytest.fixture
+def copies(monkeypatch):
+    """The trees that are built to do without a screen."""
+    built, build = [], _unscreened.build_tree
+
+    def record(*arguments, **options):
+        built.append(build(*arguments, **options))
+        return built[-1]
+
+    monkeypatch.setattr(_unscreened, "build_tree", record)
+    return built
 
 
 @every_metric
@@ -50,11 +64,11 @@ def test_any_batch_size_in_a_deep_tree(kind, metric):
 
 @every_metric
 @pytest.mark.parametrize("algorithm", ["brute", "ball_tree"])
-def test_a_batch_that_would_defeat_the_screen_does_without(algorithm, metric):
+def test_a_batch_that_would_defeat_the_screen_does_without(copies, algorithm, metric):
     X, Q = datasets.split("clustered", 300, 1100, 20)
     X = X.astype(np.float32)
     index = fp.Index(X, algorithm=algorithm, metric=metric)
-    assert index.work(Q, 100).screened == 0 < index.work(Q[:100], 100).screened
+    assert index.work(Q, 100).screened > 0
     for queries in (Q[:300], None):
         for farthest in (False, True):
             expected = reference.knn(X, queries, 100, metric, farthest)
@@ -63,8 +77,11 @@ def test_a_batch_that_would_defeat_the_screen_does_without(algorithm, metric):
     expected = reference.radius(X, Q, radii, metric)
     assert_same(index.query_radius(Q, radii), expected)
     assert_same([index.query_radius(Q, radii, count_only=True)], [np.diff(expected[2])])
+    assert len(copies) == 6
 
 
-def test_a_large_batch_keeps_a_screen_that_works():
+def test_a_large_batch_keeps_a_screen_that_works(copies):
     X, Q = datasets.split("uniform", 3000, 1100, 64)
-    assert fp.Index(X, algorithm="brute").work(Q, 5).screened == 3000 * 1100
+    found = fp.Index(X, algorithm="brute").query(Q, 5)
+    assert_same([part[:20] for part in found], reference.knn(X, Q[:20], 5))
+    assert not copies

@@ -49,10 +49,10 @@ def test_the_screen_leaves_few_exact_distances(kind):
 
 
 def test_small_clusters_get_leaves_of_their_own():
-    X, Q = datasets.split("clustered", 6000, 100, 768)  # 50 of about 120 rows
-    work = fp.Index(X, algorithm="ball_tree").work(Q)
-    assert work.screened < 100 * 600
-    assert work.scanned < 100 * 16
+    X, Q = datasets.split("clustered", 10_000, 100, 768)  # 50 of about 200 rows
+    work = fp.Index(X).work(Q)
+    assert work.screened < 100 * 1500
+    assert work.scanned < 100 * 25
 
 
 def test_counts_do_not_pile_up_between_calls():

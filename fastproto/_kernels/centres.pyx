@@ -3,7 +3,7 @@
 cdef enum:
     SAMPLE = 8 * MAX_FAN
 
-cdef double CLUMP = 0.6  # of the distance from a centre to its nearest row
+cdef double CLUMP_SHARE = 0.6  # of the distance from a centre to its nearest row
 
 
 cdef inline double* sample_row(const BranchData* branch, Py_ssize_t i) noexcept nogil:
@@ -108,8 +108,9 @@ cdef double clump_size(BranchData* branch, Py_ssize_t index) noexcept nogil:
     """
     cdef const TreeData* tree = branch.tree
     cdef const Node* node = &branch.nodes.nodes[index]
-    cdef double nearest, size = CLUMP * ball_of(&branch.nodes, index).inner
-    if not tree.codes.words or node.stop - node.start < max(tree.leaf_size // 6, SAMPLE // 4):
+    cdef double nearest, size = CLUMP_SHARE * ball_of(&branch.nodes, index).inner
+    cdef Py_ssize_t fewest = max(tree.leaf_size // 6, 2 * tree.clump_rows, SAMPLE // 4)
+    if not tree.codes.words or node.stop - node.start < fewest:
         return 0
     cdef Py_ssize_t probe, i, count = read_sample(branch, node, SAMPLE // 4), clumped = 0
     for probe in range(4):
@@ -123,7 +124,7 @@ cdef double clump_size(BranchData* branch, Py_ssize_t index) noexcept nogil:
 cdef void choose_centres(BranchData* branch, Py_ssize_t index, double clump) noexcept nogil:
     """Seeds by k-means++, with chances by distance, then moves each seed to its cell's mean.
 
-    No two seeds are within `clump`. If that is set, it may choose none.
+    No two seeds are within `clump`. If the rows do not lie in such clumps, `centre_count` is 0.
     """
     cdef const TreeData* tree = branch.tree
     cdef const Node* node = &branch.nodes.nodes[index]
@@ -132,7 +133,7 @@ cdef void choose_centres(BranchData* branch, Py_ssize_t index, double clump) noe
     cdef Py_ssize_t padded = tree.rows.padded, count = node.stop - node.start
     cdef int cell, fan = min(tree.fan, 2 * (count - 1) // tree.leaf_size + 1)
     if not can_split(tree, node):
-        fan = tree.fan if clump else 1
+        fan = min(tree.fan, count // tree.clump_rows) if clump else 1
     cdef Py_ssize_t i, size = read_sample(branch, node, 8 * fan), seed = size // 2
     cdef double gap, total = 0
     for cell in range(fan):

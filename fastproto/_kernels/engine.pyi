@@ -67,6 +67,7 @@ class Tree:
         bounds: Bounds,
         coded: bool,
         leaf_size: int,
+        clump_rows: int,
         fan: int,
         tags: _Int32s | None,
     ) -> None: ...

@@ -30,7 +30,7 @@ cdef extern from "lanes/lanes.h" nogil:
     void f64_store_u8(void*, f64v)  # the low byte of each whole number
     f64v f64_min(f64v, f64v)
     f64v f64_max(f64v, f64v)
-    f64v f64_fused_minus(f64v a, f64v b)  # a - 1 b, which is a - b, by the multiplier on x86
+    f64v f64_fused_minus(f64v a, f64v b)  # exactly a - b, as a - 1 * b by the multiplier on x86
     f64v f64_abs(f64v)
     f64v f64_sqrt(f64v)
     double f64_sum(f64v)

@@ -3,7 +3,7 @@
 cdef enum:
     FEW = 31
     QUICK_CELLS = 1 << 22  # what a scan may read before threads would repay their start
-    MOST_CELLS = 1 << 30  # and what it may read at worst, deaf to Ctrl-C
+    MOST_CELLS = 1 << 30  # and what several queries might read, deaf to Ctrl-C
     BRIEF_CELLS = 1 << 16  # and before other threads gain by a release of the GIL
     SCREEN_SPEED = 4  # over the scan's
     KEPT_HITS = 4096  # more than this, and their memory is let go

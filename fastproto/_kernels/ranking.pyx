@@ -145,7 +145,7 @@ cdef inline uint64_t rank_home(Walk* walk, const Node* home, uint64_t active) no
     cdef Py_ssize_t first
     if walk.tree.bounds != BOXES or walk.tree.columns.width > WIDEST_RANKED:
         return active
-    if walk.k > RANKS or home.children or home.flat:
+    if walk.k > RANKS or home.children or home.flat or walk.first or walk.last < home.stop:
         return active
     while active:
         first = lowest_bit(active)

@@ -6,24 +6,24 @@ cdef struct Measured:  # one query's results over a run
 
 
 cdef inline void scan_tile(
-    Metric metric, Cell cell, int vectors, int rows, const Walk* walk, const Point* points,
+    Metric metric, Cell cell, int vectors, int sharers, const Walk* walk, const Point* points,
     const double* limits, Py_ssize_t at, Py_ssize_t offset, Measured* out,
 ) noexcept nogil:
     """Writes the keys of the positions from at + offset, and marks those within limit."""
     cdef f64v keys[SHARERS * STRIP_VECTORS]
     cdef Py_ssize_t r, v, slot
-    measure_tile(metric, cell, vectors, rows, points, &walk.tree.columns, at + offset, keys)
-    for r in range(rows):
+    measure_tile(metric, cell, vectors, sharers, points, &walk.tree.columns, at + offset, keys)
+    for r in range(sharers):
         for v in range(vectors):
             slot = offset + v * LANES
             out[r].within |= f64_le(keys[r * vectors + v], f64_all(limits[r])) << slot
             f64_store(&out[r].keys[slot], keys[r * vectors + v])
 
 
-cdef uint64_t within_otherwise(
+cdef uint64_t rejudge(
     const Walk* walk, double* keys, double limit, Py_ssize_t at, Py_ssize_t count
 ) noexcept nogil:
-    """The farthest are ranked by negated keys, and a reach is the point's own limit."""
+    """Which keys are within limit, once negated for the farthest, or within the points' reach."""
     cdef uint64_t within = 0
     cdef Py_ssize_t i
     for i from 0 <= i < count by LANES:
@@ -67,40 +67,41 @@ cdef void offer_run(
 
 
 cdef inline uint64_t scan_for_some(
-    Metric metric, Cell cell, int rows, Walk* walk, uint64_t active, Py_ssize_t at, Py_ssize_t stop
+    Metric metric, Cell cell, int sharers, Walk* walk, uint64_t active, Py_ssize_t at,
+    Py_ssize_t stop,
 ) noexcept nogil:
-    """Scans for the first `rows` active queries, and returns the others."""
+    """Scans for the first `sharers` active queries, and returns the others."""
     cdef Point points[SHARERS]
     cdef Measured measured[SHARERS]
     cdef double limits[SHARERS]
     cdef Py_ssize_t members[SHARERS]
     cdef Py_ssize_t r, i, count
-    for r in range(rows):
+    for r in range(sharers):
         members[r], points[r] = lowest_bit(active), query_point(walk, lowest_bit(active))
         active &= active - 1
-    walk.work.scanned += rows * (stop - at)
+    walk.work.scanned += sharers * (stop - at)
     while at < stop:
         count, i = min(stop - at, RUN), 0
-        for r in range(rows):
+        for r in range(sharers):
             limits[r], measured[r].within = walk.queries[members[r]].found.limit, 0
         while count - i > 2 * LANES:
-            scan_tile(metric, cell, STRIP_VECTORS, rows, walk, points, limits, at, i, measured)
+            scan_tile(metric, cell, STRIP_VECTORS, sharers, walk, points, limits, at, i, measured)
             i += STRIP
         while count - i > LANES:
-            scan_tile(metric, cell, 2, rows, walk, points, limits, at, i, measured)
+            scan_tile(metric, cell, 2, sharers, walk, points, limits, at, i, measured)
             i += 2 * LANES
         if i < count:
-            scan_tile(metric, cell, 1, rows, walk, points, limits, at, i, measured)
+            scan_tile(metric, cell, 1, sharers, walk, points, limits, at, i, measured)
             i += LANES
-        walk.work.distances += rows * i
-        for r in range(rows):
+        walk.work.distances += sharers * i
+        for r in range(sharers):
             if walk.goal == FARTHEST or walk.goal == REACHED:
-                measured[r].within = within_otherwise(walk, measured[r].keys, limits[r], at, count)
+                measured[r].within = rejudge(walk, measured[r].keys, limits[r], at, count)
             measured[r].within &= first_bits(count)
             if measured[r].within:
                 offer_run(walk, members[r], measured[r].keys, at, count, measured[r].within)
         at += count
-    for r in range(rows if walk.k > INSERTED else 0):
+    for r in range(sharers if walk.k > INSERTED else 0):
         take_stock(walk, members[r])
     return active
 

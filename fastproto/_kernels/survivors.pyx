@@ -49,7 +49,8 @@ cdef void check_pending(Walk* walk, Py_ssize_t q) noexcept nogil:
     cdef int32_t rows[LANES]
     cdef RowVector picked
     cdef Py_ssize_t i, lane, count
-    cdef Py_ssize_t needed = 0 if tree.codes.repeats else walk.k  # checks that k hits take
+    # It takes k checks to find k hits, unless each brings its twins.
+    cdef Py_ssize_t needed = 0 if tree.codes.repeats else walk.k
     if walk.k:
         if query.caps.hits.count > walk.k:
             trim(&query.caps, &walk.spare)

@@ -55,6 +55,7 @@ cdef struct TreeData:
     RowData rows  # after the build, readable only beside codes
     Bounds bounds
     Py_ssize_t leaf_size
+    Py_ssize_t clump_rows  # the fewest, on average, where a smaller ball is split into clumps
     int fan
     int depth
     Nodes top
@@ -154,7 +155,8 @@ cdef class Tree:
     cdef readonly bint coded
 
     def __cinit__(
-        self, Rows rows not None, Bounds bounds, bint coded, Py_ssize_t leaf_size, int fan, tags
+        self, Rows rows not None, Bounds bounds, bint coded, Py_ssize_t leaf_size,
+        Py_ssize_t clump_rows, int fan, tags,
     ):
         cdef TreeData* tree = &self.data
         cdef Py_ssize_t i, count = rows.data.count, width = rows.data.width
@@ -162,6 +164,7 @@ cdef class Tree:
         check_range(2, fan, MAX_FAN)
         self.memory, self.rows, self.row_tags, self.coded = Memory(), rows, tags, coded
         tree.rows, tree.bounds, tree.leaf_size, tree.fan = rows.data, bounds, leaf_size, fan
+        tree.clump_rows = max(1, clump_rows)
         tree.ids = <int32_t*>self.memory.take(count, sizeof(int32_t))
         for i in range(count):
             tree.ids[i] = i

@@ -28,7 +28,7 @@ cdef class Walker:
         )
         walk.stride, walk.columns = stride, Columns(NULL, stride, width, F64)
         if data.bounds == BOXES:
-            walk.columns.first = <char*>self.memory.take(width * stride, sizeof(double))
+            walk.columns.first = <char*>self.memory.take(width * stride, sizeof(double), True)
         else:
             walk.rows = <double*>self.memory.take(capacity * data.rows.padded, 8, True)
         walk.scratch = <double*>self.memory.take(data.rows.padded, sizeof(double))

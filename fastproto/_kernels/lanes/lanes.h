@@ -45,7 +45,8 @@ LANE_OP double cell_f16(const void *p, int i) {
 #include "plain.h"
 #endif
 
-#if defined(f64_fused_minus) /* or the compiler would turn it back into a subtraction */
+#if defined(f64_fused_minus)
+/* A compiler that saw the 1 would turn the product back into a subtraction. */
 LANE_OP double hidden_one(void) { double one = 1; __asm__("" : "+x"(one)); return one; }
 #else
 #define f64_fused_minus(a, b) ((a) - (b))
