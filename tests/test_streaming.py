@@ -222,6 +222,13 @@ def test_a_refusal_gives_a_limit_that_is_enough(job):
     assert_the_estimate_is_enough(job, *datasets.labelled("clustered", 8_000, 3))
 
 
+def test_the_estimate_allows_for_the_centres_of_tiny_clusters():
+    rng = np.random.default_rng(0)
+    large, small, noise = (rng.standard_normal((count, 1024)) for count in (15, 210, 3150))
+    X = large.repeat(210, axis=0) + small.repeat(15, axis=0) / 5 + noise / 25
+    assert_the_estimate_is_enough(fp.edit, X.astype(np.float32), rng.integers(2, size=len(X)))
+
+
 @pytest.mark.parametrize(("width", "k"), [(2, 50), (256, 7)])
 @pytest.mark.parametrize("method", ["wilson", "repeated", "holdout"])
 def test_an_editors_estimate_grows_with_k(method, width, k):
