@@ -3,8 +3,8 @@
 cdef enum:
     FEW = 31
     QUICK_CELLS = 1 << 22  # what a scan may read before threads would repay their start
-    MOST_CELLS = 1 << 30  # and what several queries might read, deaf to Ctrl-C
     BRIEF_CELLS = 1 << 16  # and before other threads gain by a release of the GIL
+    MOST_CELLS = 1 << 30  # what several queries might read, deaf to Ctrl-C
     SCREEN_SPEED = 4  # over the scan's
     KEPT_HITS = 4096  # more than this, and their memory is let go
     MOST_HITS = 1 << 16  # and the usual way, with its threads and Ctrl-C, takes over
