@@ -59,14 +59,37 @@ cdef double spread_of_sample(
     return quantile_of(branch, 0.75)
 
 
+cdef double median_clamping(
+    BranchData* branch, Py_ssize_t size, const double* centre, double step
+) noexcept nogil:
+    """How far codes with this step would move a row of the sample, by the Manhattan distance."""
+    cdef Py_ssize_t i, j
+    cdef f64v moved, beyond
+    branch.hits.count = 0
+    for i in range(size):
+        moved = f64_all(0)
+        for j from 0 <= j < branch.tree.rows.padded by LANES:
+            beyond = f64_abs(f64_load(sample_row(branch, i) + j) - f64_load(centre + j))
+            moved = moved + f64_max(beyond - f64_all(127 * step), f64_all(0))
+        append_hit(&branch.hits, f64_sum(moved), i)
+    return quantile_of(branch, 0.5)
+
+
 cdef void fit_step(BranchData* branch, Py_ssize_t node, Py_ssize_t size) noexcept nogil:
     """A step that spans the sample, unless part of it is wild."""
+    cdef const RowData* rows = &branch.tree.rows
+    cdef const double* centre = centre_of(&branch.nodes, node)
     cdef double lengths[SAMPLE]
-    cdef double usual = spread_of_sample(
-        branch, size, centre_of(&branch.nodes, node), CHEBYSHEV, lengths
-    )
-    cdef double most = quantile_of(branch, 1)
-    ball_of(&branch.nodes, node).step = 1.25 * (min(most, 3 * usual) if usual else most) / 127
+    cdef double usual = spread_of_sample(branch, size, centre, CHEBYSHEV, lengths)
+    cdef double most = quantile_of(branch, 1), clamped, clamped_before = 0
+    cdef double step = 1.25 * (min(most, 3 * usual) if usual else most) / 127
+    # Manhattan sums every column's rounding, which under heavy tails costs more than clamping.
+    while rows.metric == MANHATTAN and branch.tree.codes.words and step > usual * 2.0**-15 > 0:
+        clamped = median_clamping(branch, size, centre, step / 2)
+        if clamped - clamped_before >= rows.width * step / 4:
+            break
+        step, clamped_before = step / 2, clamped
+    ball_of(&branch.nodes, node).step = step
 
 
 cdef void fit_root_ball(BranchData* branch) noexcept nogil:
