@@ -45,54 +45,67 @@ cdef inline double bound_at(const Walk* walk, Py_ssize_t node, Py_ssize_t q) noe
     return walk.bounds[q]
 
 
-cdef inline f64v keys_to_box(
-    Metric metric, bint farthest, Py_ssize_t width, const double* low, const double* queries,
-    Py_ssize_t stride,
+cdef inline void keys_to_boxes(
+    Metric metric, bint farthest, int boxes, Py_ssize_t width, const double* low,
+    const double* queries, Py_ssize_t stride, f64v* keys,
 ) noexcept nogil:
     # Summed as keys are, in column order. Rounding is monotonic, so no margin is needed.
-    cdef const double* high = low + width
-    cdef f64v x, gap, total = f64_all(0)
-    cdef Py_ssize_t j
+    cdef f64v x, gap, lows, highs
+    cdef Py_ssize_t j, b
+    for b in range(boxes):
+        keys[b] = f64_all(0)
     for j in range(width):
         x = f64_load(queries + j * stride)
-        if farthest:
-            gap = f64_max(x - f64_all(low[j]), f64_all(high[j]) - x)
-        else:
-            gap = x - f64_min(f64_max(x, f64_all(low[j])), f64_all(high[j]))
-        total = accumulate(metric, total, gap)
-    return f64_all(0) - total if farthest else total
+        for b in range(boxes):
+            lows, highs = f64_all(low[2 * b * width + j]), f64_all(low[(2 * b + 1) * width + j])
+            gap = f64_max(x - lows, highs - x) if farthest else x - f64_min(f64_max(x, lows), highs)
+            keys[b] = accumulate(metric, keys[b], gap)
+    for b in range(boxes if farthest else 0):
+        keys[b] = f64_all(0) - keys[b]
 
 
-cdef inline void measure_box_in(
-    Metric metric, bint farthest, const Walk* walk, Py_ssize_t node, uint64_t active, double* gaps
+cdef inline void measure_boxes_in(
+    Metric metric, bint farthest, const Walk* walk, Py_ssize_t first, uint64_t active, double* gaps
 ) noexcept nogil:
-    cdef const double* low = shape_of(&walk.tree.top, node)
+    cdef const double* low = shape_of(&walk.tree.top, first)
     cdef Columns queries = walk.columns
+    cdef f64v keys[2]
     cdef Py_ssize_t q
     while active:
         q = lowest_bit(active) & -LANES
         active &= ~(<uint64_t>ALL_LANES << q)
-        f64_store(gaps + q, keys_to_box(
-            metric, farthest, queries.width, low, <const double*>queries.first + q, queries.stride
-        ))
+        keys_to_boxes(
+            metric, farthest, 2, queries.width, low, <const double*>queries.first + q,
+            queries.stride, keys,
+        )
+        f64_store(gaps + q, keys[0])
+        f64_store(gaps + walk.stride + q, keys[1])
 
 
-cdef inline void measure_node(
+cdef inline void measure_ball(
     Walk* walk, Py_ssize_t node, uint64_t active, double* gaps
 ) noexcept nogil:
-    """Each active query's key to the box, or distance to the centre."""
-    cdef Metric metric = walk.tree.rows.metric
     cdef Py_ssize_t q
+    walk.work.distances += count_bits(active)
+    while active:
+        q = lowest_bit(active)
+        active &= active - 1
+        gaps[q] = apart(walk.tree, query_row(walk, q), centre_of(&walk.tree.top, node))
+
+
+cdef inline void measure_children(
+    Walk* walk, const Node* node, uint64_t active, double* gaps
+) noexcept nogil:
+    """Each active query's key to each box, or distance to each centre."""
+    cdef Metric metric = walk.tree.rows.metric
+    cdef Py_ssize_t i
     if walk.tree.bounds != BOXES:
-        walk.work.distances += count_bits(active)
-        while active:
-            q = lowest_bit(active)
-            active &= active - 1
-            gaps[q] = apart(walk.tree, query_row(walk, q), centre_of(&walk.tree.top, node))
+        for i in range(node.children):
+            measure_ball(walk, node.child + i, active, gaps + i * walk.stride)
     elif metric <= COSINE and walk.goal != FARTHEST:
-        measure_box_in(EUCLIDEAN, False, walk, node, active, gaps)
+        measure_boxes_in(EUCLIDEAN, False, walk, node.child, active, gaps)
     else:
-        measure_box_in(metric, walk.goal == FARTHEST, walk, node, active, gaps)
+        measure_boxes_in(metric, walk.goal == FARTHEST, walk, node.child, active, gaps)
 
 
 cdef inline uint64_t not_pruned(

@@ -94,7 +94,7 @@ cdef inline Flock filter_flock(
         if flock.count > 1:
             choose_witness(metric, width, low, flock, witness)
     for i from 0 <= i < flock.count by LANES:
-        gaps = keys_to_box(metric, False, width, low, flock.first + i, flock.stride)
+        keys_to_boxes(metric, False, 1, width, low, flock.first + i, flock.stride, &gaps)
         lanes = f64_le(gaps, f64_all(descent.state.reach.nodes[node])) & first_bits(flock.count - i)
         if lanes and witness:
             lanes &= ~in_shadow(metric, width, low, flock.first + i, flock.stride, witness, gaps)

@@ -111,8 +111,8 @@ cdef void visit(Walk* walk, Py_ssize_t index, uint64_t active, double* gaps) noe
     else:
         # The nearest child, as the first query sees it, comes first.
         lead = lowest_bit(active)
+        measure_children(walk, node, active, below)
         for i in range(node.children):
-            measure_node(walk, node.child + i, active, below + i * stride)
             j, lead_gaps[i] = i, sign * below[i * stride + lead]
             while j and lead_gaps[order[j - 1]] > lead_gaps[i]:
                 order[j] = order[j - 1]
@@ -145,7 +145,7 @@ cdef void search_group(Walk* walk) noexcept nogil:
         neighbours = not_excluded(walk, &tree.top.nodes[home], neighbours)
         scan_leaf(walk, home, rank_home(walk, &tree.top.nodes[home], neighbours), NULL)
     if tree.rings and not tree.top.nodes[0].children:
-        measure_node(walk, 0, walk.live, walk.gaps)
+        measure_ball(walk, 0, walk.live, walk.gaps)
     visit(walk, 0, walk.live, walk.gaps)
     for q in range(walk.size if tree.codes.words else 0):
         if walk.live >> q & 1:
