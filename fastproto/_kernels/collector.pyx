@@ -16,6 +16,10 @@ cdef inline void reset_collector(Collector* collector, Py_ssize_t k, double limi
     collector.trim_at = k if k else PY_SSIZE_T_MAX
 
 
+cdef inline void schedule_trim(Collector* collector) noexcept nogil:
+    collector.trim_at = collector.hits.count + 1 + collector.k // 2
+
+
 cdef inline double kth_lowest(int vectors, const f64v* lanes, Py_ssize_t k) noexcept nogil:
     cdef f64v ranks[RANKED_VECTORS]
     cdef double values[RANKED]
@@ -82,7 +86,7 @@ cdef void trim(Collector* collector, Hits* spare) noexcept nogil:
         collector.ordered = k if hits.count <= NETWORK else 0
         order_hits(hits, spare, k - 1, k)
         hits.count, collector.limit = k, hits.keys[k - 1]
-    collector.trim_at = hits.count + 1 + k // 2
+    schedule_trim(collector)
 
 
 cdef inline void trim_if_due(Collector* collector, Hits* spare) noexcept nogil:

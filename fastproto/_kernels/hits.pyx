@@ -16,14 +16,14 @@ cdef struct Hits:
 
 cdef bint grow_hits(Hits* hits, Py_ssize_t needed) noexcept nogil:
     cdef Py_ssize_t capacity = round_up(max(needed, 2 * hits.capacity), 32)
-    cdef double* keys = <double*>PyMem_RawMalloc(2 * (capacity + RANKED) * sizeof(double))
+    # A large block is remapped, so its pages are neither copied nor faulted in again.
+    cdef double* keys = <double*>PyMem_RawRealloc(
+        hits.keys, 2 * (capacity + RANKED) * sizeof(double)
+    )
     if not keys:
         hits.failed = True
         return False
-    if hits.count:
-        memcpy(keys, hits.keys, hits.count * sizeof(double))
-        memcpy(keys + capacity + RANKED, hits.ids, hits.count * sizeof(double))
-    PyMem_RawFree(hits.keys)
+    memcpy(keys + capacity + RANKED, keys + hits.capacity + RANKED, hits.count * sizeof(double))
     hits.keys, hits.ids, hits.capacity = keys, keys + capacity + RANKED, capacity
     return True
 
@@ -69,14 +69,21 @@ cdef inline uint64_t precede(f64v keys, f64v ids, f64v key, f64v id) noexcept no
     return f64_lt(keys, key) | (f64_eq(keys, key) & f64_lt(ids, id))
 
 
-cdef inline void keep_within(Hits* hits, double limit) noexcept nogil:
+cdef inline void filter_hits(bint by_id, Hits* hits, double value) noexcept nogil:
     cdef Hits list = hits[0]
     cdef Py_ssize_t i, kept = 0
-    cdef f64v keys
+    cdef f64v keys, ids
+    cdef uint64_t wanted
     for i from 0 <= i < list.count by LANES:
-        keys = f64_load(list.keys + i)
-        kept = put_lanes(
-            &list, kept, keys, f64_load(list.ids + i),
-            f64_le(keys, f64_all(limit)) & first_bits(list.count - i),
-        )
+        keys, ids = f64_load(list.keys + i), f64_load(list.ids + i)
+        wanted = f64_eq(ids, f64_all(value)) ^ ALL_LANES if by_id else f64_le(keys, f64_all(value))
+        kept = put_lanes(&list, kept, keys, ids, wanted & first_bits(list.count - i))
     hits.count = kept
+
+
+cdef inline void keep_within(Hits* hits, double limit) noexcept nogil:
+    filter_hits(False, hits, limit)
+
+
+cdef inline void drop_id(Hits* hits, double id) noexcept nogil:
+    filter_hits(True, hits, id)

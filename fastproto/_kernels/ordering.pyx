@@ -65,7 +65,7 @@ cdef Py_ssize_t partition_hits(
     """Splits the range about the median of a sample, and returns where the later part starts."""
     cdef double sample_keys[8]
     cdef double sample_ids[8]
-    cdef Py_ssize_t i, pick, count = stop - start, early = 0, late = count + LANES
+    cdef Py_ssize_t i, pick, count = stop - start, early = start, late = 0
     memset(sample_keys, 0, 8 * sizeof(double))
     memset(sample_ids, 0, 8 * sizeof(double))
     for i in range(5):
@@ -75,15 +75,17 @@ cdef Py_ssize_t partition_hits(
     cdef f64v keys, ids, key = f64_all(sample_keys[2]), id = f64_all(sample_ids[2])
     cdef uint64_t before, valid
     cdef Hits source = hits[0], target = spare[0]
-    for i from start <= i < stop by LANES:
+    cdef f64v beyond_keys = f64_load(source.keys + stop), beyond_ids = f64_load(source.ids + stop)
+    for i from start <= i < stop by LANES:  # the early part closes up in place, behind the reads
         keys, ids = f64_load(source.keys + i), f64_load(source.ids + i)
         valid = first_bits(stop - i) & ALL_LANES
         before = precede(keys, ids, key, id)
-        early = put_lanes(&target, early, keys, ids, before & valid)
+        early = put_lanes(&source, early, keys, ids, before & valid)
         late = put_lanes(&target, late, keys, ids, ~before & valid)
-    copy_hits(hits, start, spare, 0, early)
-    copy_hits(hits, start + early, spare, count + LANES, count - early)
-    return start + early
+    f64_store(source.keys + stop, beyond_keys)
+    f64_store(source.ids + stop, beyond_ids)
+    copy_hits(hits, early, spare, 0, late)
+    return early
 
 
 cdef void order_range(
@@ -111,5 +113,5 @@ cdef inline void order_hits(
     if hits.count <= NETWORK:
         if hits.count > 1:
             sort_few(hits.keys, hits.ids, hits.count)
-    elif reserve(spare, 2 * (hits.count + LANES)):
+    elif reserve(spare, hits.count):
         order_range(hits, spare, 0, hits.count, first, last)

@@ -62,14 +62,11 @@ cdef inline void measure_across(
 ) noexcept nogil:
     """The keys from each point to the queries from `first`: the scan with its sides swapped."""
     cdef Point points[LANES]
-    cdef f64v tile[LANES]
     cdef Py_ssize_t i, p
     for i from 0 <= i < count by LANES:
         for p in range(LANES):
             points[p] = Point(cells + i + p, RUN)
-        measure_tile(metric, F64, 1, LANES, points, &walk.columns, first, tile)
-        for p in range(LANES):
-            keys[i + p] = tile[p]
+        measure_tile(metric, F64, 1, LANES, points, &walk.columns, first, keys + i)
 
 
 cdef void measure_run(
@@ -109,7 +106,7 @@ cdef inline void hand_out_ranks(
         found.hits.count = found.ordered = min(count, k)
         if count >= k:
             found.limit = walk.bounds[first + lane] = found.hits.keys[k - 1]
-            found.trim_at = k + 1 + k // 2
+            schedule_trim(found)
 
 
 cdef void rank_lanes(Walk* walk, Py_ssize_t first, uint64_t lanes, const Node* home) noexcept nogil:

@@ -1,19 +1,6 @@
 # A search of many queries, in steps that threads can share: locate, sort, run.
 
 
-cdef inline void drop_id(Hits* hits, double id) noexcept nogil:
-    cdef Hits list = hits[0]
-    cdef Py_ssize_t i, kept = 0
-    cdef f64v ids
-    for i from 0 <= i < list.count by LANES:
-        ids = f64_load(list.ids + i)
-        kept = put_lanes(
-            &list, kept, f64_load(list.keys + i), ids,
-            (f64_eq(ids, f64_all(id)) ^ ALL_LANES) & first_bits(list.count - i),
-        )
-    hits.count = kept
-
-
 @cython.final
 cdef class Search:
     """Finds each query's hits. The options are those of `fastproto._search`.
