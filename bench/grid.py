@@ -15,6 +15,8 @@ from threadpoolctl import threadpool_limits
 
 import fastproto as fp
 
+LONGEST_SECONDS = 120  # that a peer may be expected to take
+
 
 class Cell(NamedTuple):
     kind: str
@@ -82,13 +84,13 @@ def contenders(jobs, queries, grace):
     """Drop a peer that takes twice as long over some of the queries as another takes over all.
 
     The parts grow tenfold from a few queries, and the peer that was quickest over its last part
-    goes next, so a hopeless one never gets a large part.
+    goes next, so a hopeless one never gets a large part. Nor does one that would take minutes.
     """
     largest_step = 10 ** (len(str(len(queries))) - 1)
     waiting = [(0.0, at, name, largest_step) for at, name in enumerate(jobs)]
     whole, limit = {}, np.inf
     while waiting and waiting[0][0] < limit:
-        _, at, name, step = heapq.heappop(waiting)
+        before, at, name, step = heapq.heappop(waiting)
         part = partial(jobs[name], queries[::step] if step > 1 else queries)
         try:
             if step == largest_step:
@@ -96,12 +98,16 @@ def contenders(jobs, queries, grace):
             seconds, _ = timed(part)
         except RuntimeError:  # quitefastmst fails an assertion on some near-ties
             continue
+        if step > 1 and seconds - before > max(2, LONGEST_SECONDS / step):
+            continue
         if step > 1:
             doubtful = step == 10 and 10 * seconds > limit
             heapq.heappush(waiting, (seconds, at, name, 3 if doubtful else max(1, step // 10)))
         else:
             whole[name] = seconds
             limit = min(limit, 2 * seconds + grace)
+    if not whole:
+        pytest.skip("every peer would take minutes")
     return {name: partial(jobs[name], queries) for name in jobs if whole.get(name, limit) < limit}
 
 
