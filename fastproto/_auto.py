@@ -16,7 +16,7 @@ from fastproto._distances import measure_all
 from fastproto._kernels import isa, kernels
 from fastproto._progress import Crew
 from fastproto._search import CACHED_CELLS, search_nearest
-from fastproto._tree import CLUMP_ROWS, build_tree, default_leaf_size
+from fastproto._tree import CLUMP_ROWS, build_tree, default_leaf_size, spread
 
 THINNING = 16
 PROBES = 16
@@ -89,11 +89,6 @@ def _choose(
         return boxes
     del boxes  # before its replacement takes memory
     return build(screened)
-
-
-# Multiples of the golden ratio spread evenly, and fall in step with no pattern in the rows.
-def spread(count: int, first: int, size: int) -> NDArray[np.int64]:
-    return (np.arange(first, first + size) * 0.6180339887498949 % 1 * count).astype(np.int64)
 
 
 class _Trials:

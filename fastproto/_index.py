@@ -75,8 +75,8 @@ class Index:
             tree = best_tree(rows, crew, leaf_size=leaf_size, may_copy=True)
         else:
             tree = build_tree(rows, algorithm, crew, leaf_size=leaf_size)
-        # Codes need the rows beside them, and cosine's scaled columns cannot give them back.
-        tree.replace_rows(_copy(rows, crew) if tree.coded or metric == "cosine" else None)
+        # Cosine's scaled columns cannot give the rows back.
+        tree.replace_rows(_copy(rows, crew) if tree.reads_rows or metric == "cosine" else None)
         self._tree, self._metric, self._shape = tree, metric, (len(rows), rows.width)
         self._leaf_size, self._n_jobs, self._crew = leaf_size, n_jobs, crew.quiet
         self._quick, self._columns = kernels.QuickSearch(tree), column_names(X)

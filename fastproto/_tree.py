@@ -1,5 +1,7 @@
 """Building a tree, and choosing which kind."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +15,7 @@ BOUNDS = {
     "ball_tree": kernels.Bounds.BALLS,
 }
 SCREENED_WIDTH = 6  # from here, brute force and ball trees hold byte codes
+TWINNED_WIDTH = 8  # narrower twins cost a k-d tree less to scan than to find
 CLUMP_ROWS = 80  # the centres of smaller clumps would swell a ball tree
 BRANCHES_A_THREAD = 16  # grown in one step, after which progress is reported
 BRANCH_CELLS = 2**21  # the most that one thread grows without a pause
@@ -20,6 +23,11 @@ BRANCH_CELLS = 2**21  # the most that one thread grows without a pause
 
 def algorithm_of(tree: "kernels.Tree") -> str:
     return next(name for name, bounds in BOUNDS.items() if bounds == tree.bounds)
+
+
+# Multiples of the golden ratio spread evenly, and fall in step with no pattern in the rows.
+def spread(count: int, first: int, size: int) -> NDArray[np.int64]:
+    return (np.arange(first, first + size) * 0.6180339887498949 % 1 * count).astype(np.int64)
 
 
 def has_codes(algorithm: str, width: int) -> bool:
@@ -42,7 +50,7 @@ def build_tree(
     codes: bool = True,
     clump_rows: int = CLUMP_ROWS,
 ) -> "kernels.Tree":
-    """A tree over the rows. One with codes goes on reading them, so they must not change.
+    """A tree over the rows. If it `reads_rows`, they must not change.
 
     A search can exclude rows by their `tags`. `twins=False` readies the tree for reverse search.
     """
@@ -65,20 +73,47 @@ def build_tree(
             tree.store, count, crew.threads, seconds_each=seconds_each, grain=64, report=report
         )
 
-    if algorithm == "kd_tree":  # it moves its columns; the others move only row numbers
+    if algorithm != "kd_tree":  # it moves its columns; the others move only row numbers
+        _grow(tree, count, crew)
         store()
-    _grow(tree, crew)
-    if algorithm != "kd_tree":
+    elif twins and tags is None and _hide_twins(tree, rows):
+        firsts = kernels.move_twins_last(tree)
+        store(min(count, firsts + 64))  # a scan reads whole vectors
+        rows_before, chains = tree.ids[:firsts].copy(), tree.twins[:firsts]
+        _grow(tree, firsts, crew)
+        chains[:] = chains[np.searchsorted(rows_before, tree.ids[:firsts])]
+    else:
         store()
+        _grow(tree, count, crew)
     if coded and twins and kernels.link_twins(tree) > count / 2 and algorithm == "brute":
         store(kernels.move_twins_last(tree))
     tree.finish()
     return tree
 
 
-def _grow(tree: "kernels.Tree", crew: Crew) -> None:
+def _hide_twins(tree: "kernels.Tree", rows: "kernels.Rows") -> bool:
+    """Links a new k-d tree's twins if they are most of its rows, and says whether it did.
+
+    Where a row has t twins on average, about 8 t rows are repeated in a sample of 4 root(n).
+    """
+    if rows.width < TWINNED_WIDTH or len(rows) < 512:
+        return False
+    some = rows.take(spread(len(rows), 0, 4 * math.isqrt(len(rows))))
+    sample = kernels.Tree(some, BOUNDS["kd_tree"], False, 1, 1, 2, None)
+    if not kernels.link_twins(sample):
+        return False
+    later = sample.twins[sample.twins > 0]
+    if np.count_nonzero(sample.twins[later] == 0) <= 24:  # chains, as one mass is just a flat leaf
+        return False
+    if kernels.link_twins(tree) > len(rows) / 2:
+        return True
+    kernels.forget_twins(tree)
+    return False
+
+
+def _grow(tree: "kernels.Tree", count: int, crew: Crew) -> None:
     """Split the large nodes a level at a time, and then the rest all the way down, side by side."""
-    count, width = len(tree), tree.width
+    width = tree.width
     balls = tree.bounds == kernels.Bounds.BALLS
     seconds_each = (width * 5e-9 + 1e-7) if balls else (width * 4e-9 + 1e-8)
     whole = min(BRANCH_CELLS // width // (8 if balls else 1), count)

@@ -8,10 +8,10 @@ rows, scanning them all is quicker.
 import numpy as np
 from numpy.typing import NDArray
 
-from fastproto._auto import SCREEN_NANOSECONDS, spread
+from fastproto._auto import SCREEN_NANOSECONDS
 from fastproto._kernels import kernels
 from fastproto._progress import Crew
-from fastproto._tree import build_tree
+from fastproto._tree import build_tree, spread
 
 PROBES = 4
 LARGE_K = 32  # from here, the screen is often defeated

@@ -2,16 +2,17 @@
 
 Kernels take a range of rows and start no threads. `engine.pyx` lists them in reading order:
 
-- Arithmetic: `lanes`, `metrics`, `rows` (the caller's data), `distances` (the exact distance).
+- Arithmetic: `lanes`, `metrics`, `rows` (the caller's data), `distances` (the exact distance),
+  and its short cut for `bytes`.
 - Results: `hits` (lists), their `ordering` and its `network`, and the k best, by `collector` and
   `insertion`.
 - The index: `tree`, grown by `branch` with `box_split`, or with `centres` and `ball_split`. Wide
-  data is held as `codes`, after `spreading` if it is spiky, with its `twins` hidden.
+  data is held as `codes`, after `spreading` if it is spiky. Repeated rows hide as `twins`.
 - Searching: a `walk` takes a group of queries from their `homes`, and a first `ranking` there,
   through the `traversal`, pruned by the `rules`. Stragglers go on `alone`. Each leaf gets the exact
-  `scan`, or the byte `screen` and a check of its `survivors`. `search` drives it and may fill
-  `lists`, `quick` does so for a few queries and `mutual` for all rows, and `reach` turns it round.
-  `pairs` finds close pairs.
+  `scan`, or the byte `screen`, with `guesses` at its bound, and a check of its `survivors`.
+  `search` drives it and may fill `lists`, `quick` does so for a few queries and `mutual` for all
+  rows, and `reach` turns it round. `pairs` finds close pairs.
 - Condensing: `duplicates`, `labels` and exact `sums` prepare it. The shared `growth` state holds
   prototypes' `claims` on rows, and has its `sweeps`, which pick `winners`. An `offerer` finds new
   claims, in boxes by `shadows` (also on a `stored` tree), and `lookahead` finds them early on wide

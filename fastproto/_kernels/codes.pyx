@@ -122,7 +122,6 @@ cdef allocate_codes(TreeData* tree, Memory memory):
     cdef Codes* codes = &tree.codes
     cdef Py_ssize_t count = tree.rows.count
     codes.word_count = round_up(tree.rows.width, 4) // 4
-    codes.stop = count
     codes.origin = <double*>memory.take(tree.rows.padded, sizeof(double), True)
     codes.words = <int32_t*>memory.take(round_up(count, PANEL) * codes.word_count, 4)
     memset(words_at(codes, (count - 1) // PANEL * PANEL), 0, PANEL * codes.word_count * 4)

@@ -57,10 +57,12 @@ def pairwise(
 class Tree:
     rows: Rows | None
     coded: bool
+    reads_rows: bool
     width: int
     bounds: Bounds
     ids: _Int32s
     tags: _Int32s
+    twins: _Int32s
     def __init__(
         self,
         rows: Rows,
@@ -87,6 +89,7 @@ class Branch:
     def grow(self, whole: bool) -> None: ...
 
 def link_twins(tree: Tree) -> int: ...
+def forget_twins(tree: Tree) -> None: ...
 def move_twins_last(tree: Tree) -> int: ...
 
 class Reach:

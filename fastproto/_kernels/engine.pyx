@@ -4,7 +4,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc, PyMem_RawRealloc
+from cpython.mem cimport PyMem_RawFree, PyMem_RawRealloc
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.pythread cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
@@ -24,6 +24,7 @@ include "memory.pyx"
 include "metrics.pyx"
 include "rows.pyx"
 include "distances.pyx"
+include "bytes.pyx"
 include "hits.pyx"
 include "network.pyx"
 include "ordering.pyx"
@@ -42,6 +43,7 @@ include "twins.pyx"
 include "walk.pyx"
 include "scan.pyx"
 include "ranking.pyx"
+include "guesses.pyx"
 include "survivors.pyx"
 include "screen.pyx"
 include "rules.pyx"

@@ -71,6 +71,7 @@ cdef extern from "lanes/lanes.h" nogil:
     i32v bytes_max(i32v, i32v)
     i32v bytes_gap(i32v, i32v)  # |a - b| of unsigned bytes
     i32v bytes_dot(i32v, i32v, i32v)  # adds each word's four query x point products to its sum
+    i32v bytes_squares(i32v, i32v)  # adds the squares of each word's four bytes to its sum
     i32v bytes_sum(i32v, i32v)  # adds each word's four bytes to its sum
 
 cdef enum:

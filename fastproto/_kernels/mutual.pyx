@@ -38,7 +38,7 @@ cdef void answer(const Walk* walk, Py_ssize_t q, Py_ssize_t at, double key) noex
     """Offers the query, and then its twins, to a position at this key from it."""
     cdef Py_ssize_t twin = walk.own_start + q
     while enter_neighbour(walk.answering, at, key, walk.tree.ids[twin]):
-        twin = next_twin(&walk.tree.codes, twin)
+        twin = next_twin(walk.tree, twin)
         if not twin:
             return
 
@@ -58,6 +58,7 @@ cdef class Mutual:
             "a plain search for the nearest to all the tree's rows",
         )
         self.search, self.memory = search, Memory()
+        search.for_twins = search.tree.data.twins != NULL
         cdef Neighbourhoods* near = &self.near
         cdef Py_ssize_t i, count = search.count
         near.tree, near.k = &search.tree.data, search.k + search.leave_out
@@ -89,7 +90,7 @@ cdef class Mutual:
                 walk, q, self.near.reach.keys[start + q],
                 walk.tree.tags[start + q] if walk.tagged else 0, -1,
             )
-            walk.live ^= <uint64_t>is_hidden(&walk.tree.codes, start + q) << q
+            walk.live ^= <uint64_t>is_hidden(walk.tree, start + q) << q
         search_group(walk)
         for q in range(walk.size):
             hits = &walk.queries[q].found.hits
@@ -110,20 +111,14 @@ cdef class Mutual:
         self.search.release(walker)
 
     def finish(self, Py_ssize_t start, Py_ssize_t stop):
-        """Writes the results of these positions, and of the twins that they hide."""
+        """Writes the results of these positions."""
         cdef Walker walker = self.search.hire_walker(start, stop)
         cdef Collector* found = &walker.walk.queries[0].found
-        cdef const Codes* codes = &self.near.tree.codes
-        cdef Py_ssize_t at, twin, k = self.near.k
+        cdef Py_ssize_t at, k = self.near.k
         walker.walk.size = 1
         for at in range(start, stop):
-            twin = at
-            while not is_hidden(codes, at):
-                reset_collector(found, k, INFINITY)
-                append_hits(&found.hits, &self.near.best, at * k, k)
-                found.ordered = found.hits.count
-                self.search.finish_group(&walker.walk, twin, None)
-                twin = next_twin(codes, twin)
-                if not twin:
-                    break
+            reset_collector(found, k, INFINITY)
+            append_hits(&found.hits, &self.near.best, at * k, k)
+            found.ordered = found.hits.count
+            self.search.finish_group(&walker.walk, at, None)
         self.search.release(walker)

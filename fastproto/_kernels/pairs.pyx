@@ -54,7 +54,7 @@ def pairs_within(Tree tree not None, double radius, Py_ssize_t start, Py_ssize_t
             while start < stop and fits:
                 end = min(stop, start + walker.capacity)
                 load_own_group(walk, start, end)
-                if tree.data.codes.twins:  # a twin is found at its first's position, not its own
+                if tree.data.twins:  # a twin is found at its first's position, not its own
                     fits = pair_group(walk, &pairs, start, limit, Span(0, count))
                 else:
                     fits = pair_group(walk, &pairs, start, limit, Span(start, end))

@@ -140,7 +140,7 @@ cdef inline uint64_t rank_home(Walk* walk, const Node* home, uint64_t active) no
     """Returns the queries that are left to scan it in the usual way."""
     cdef uint64_t lanes, alone = 0
     cdef Py_ssize_t first
-    if walk.tree.bounds != BOXES or walk.tree.columns.width > WIDEST_RANKED:
+    if walk.tree.bounds != BOXES or walk.tree.columns.width > WIDEST_RANKED or walk.tree.twins:
         return active
     if walk.k > RANKS or home.children or home.flat or walk.first or walk.last < home.stop:
         return active

@@ -35,7 +35,7 @@ cdef class Reach:
 
     def __cinit__(self, Tree tree not None):
         cdef Py_ssize_t i, count = tree.data.rows.count
-        if tree.data.codes.twins or tree.rows is None:
+        if tree.data.twins or tree.rows is None:
             raise ValueError("a reverse search needs a tree that keeps its rows, without twins")
         self.tree, self.memory, self.idle = tree, Memory(), []
         self.data.keys = <double*>self.memory.take(count, sizeof(double))

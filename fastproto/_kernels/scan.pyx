@@ -35,6 +35,42 @@ cdef uint64_t rejudge(
     return within
 
 
+cdef inline void offer_with_twins(
+    const Walk* walk, Hits* hits, double key, Py_ssize_t at
+) noexcept nogil:
+    cdef const int32_t* twins = walk.tree.twins
+    cdef const int32_t* ids = walk.tree.ids
+    cdef Py_ssize_t i, room, wanted = walk.k or PY_SSIZE_T_MAX
+    cdef Hits list
+    while wanted and reserve(hits, RUN):
+        list, room = hits[0], min(wanted, <Py_ssize_t>RUN)
+        for i in range(list.count, list.count + room):
+            list.keys[i], list.ids[i], at = key, ids[at], twins[at] if twins else 0
+            if not at:
+                hits.count = i + 1
+                return
+        hits.count, wanted = list.count + room, wanted - room
+
+
+cdef void offer_twinned_run(
+    Walk* walk, Py_ssize_t q, const double* keys, Py_ssize_t at, Py_ssize_t count, uint64_t within
+) noexcept nogil:
+    """With a k, the best go first, as a few of them may bring all the twins that are wanted."""
+    cdef Collector* found = &walk.queries[q].found
+    cdef uint64_t best
+    cdef Py_ssize_t i
+    while within:
+        best = likely_best(1, keys, count, within, 1) if walk.k else within
+        within ^= best
+        while best:
+            i = lowest_bit(best)
+            best &= best - 1
+            if keys[i] > found.limit:
+                return
+            offer_with_twins(walk, &found.hits, keys[i], at + i)
+            take_stock(walk, q)
+
+
 cdef void offer_run(
     Walk* walk, Py_ssize_t q, const double* keys, Py_ssize_t at, Py_ssize_t count, uint64_t within
 ) noexcept nogil:
@@ -43,6 +79,9 @@ cdef void offer_run(
     cdef f64v ids
     for i from 0 <= i < (count if walk.tagged else 0) by WORDS:
         within &= ~(i32_eq(i32_load(walk.tree.tags + at + i), i32_all(query.tag)) << i)
+    if walk.tree.twins and walk.k != 1:
+        offer_twinned_run(walk, q, keys, at, count, within)
+        return
     if walk.goal == COUNT:
         query.counted += count_bits(within)
         return

@@ -30,21 +30,16 @@ cdef inline int32_t* query_words(const Walk* walk, Py_ssize_t q) noexcept nogil:
 
 
 cdef inline i32v add_word(Metric metric, i32v total, i32v query, i32v points) noexcept nogil:
-    if metric == MANHATTAN:
-        return bytes_sum(total, bytes_gap(query, points))
-    if metric == CHEBYSHEV:
-        return bytes_max(total, bytes_gap(query, points))
-    return bytes_dot(total, query, points)
+    if metric == EUCLIDEAN:
+        return bytes_dot(total, query, points)
+    return add_gaps(metric, total, query, points)
 
 
 cdef inline f32v estimate_of(
     Metric metric, bint farthest, i32v total, f32v steps, f32v norms, float step, float norm
 ) noexcept nogil:
     """But for the errors: a lower bound, or an upper one for the farthest. See codes.pyx."""
-    if metric == CHEBYSHEV:
-        total = bytes_max(total, i32_shift(total, 16))
-        total = i32_low_byte(bytes_max(total, i32_shift(total, 8)))
-    cdef f32v scaled = f32_from_i32(total) * steps
+    cdef f32v scaled = f32_from_i32(word_totals(metric, total)) * steps
     if metric == EUCLIDEAN:
         return f32_minus_product(norms + f32_all(norm), scaled, f32_all(step))
     if farthest:
@@ -170,8 +165,26 @@ cdef void pass_reached(
         screened.passed[slot] |= lanes
 
 
+cdef uint64_t pass_again(
+    const Walk* walk, Py_ssize_t q, Screened* screened, Py_ssize_t first, uint64_t vectors
+) noexcept nogil:
+    """Holds these vectors to a threshold that has fallen. Returns those that still have a point."""
+    cdef Metric metric = EUCLIDEAN if walk.tree.rows.metric <= COSINE else MANHATTAN
+    cdef uint64_t left = 0
+    cdef Py_ssize_t slot
+    while vectors:
+        slot = lowest_bit(vectors)
+        vectors &= vectors - 1
+        screened.passed[slot] &= passes(
+            metric, walk.goal == FARTHEST, f32_load(&screened.estimates[slot * WORDS]),
+            f32_all(walk.thresholds[q]) + f32_load(walk.tree.codes.errors + first + slot * WORDS),
+        )
+        left |= <uint64_t>(screened.passed[slot] != 0) << slot
+    return left
+
+
 cdef inline void sift(
-    Walk* walk, Py_ssize_t q, const Screened* screened, Py_ssize_t first, Py_ssize_t start,
+    Walk* walk, Py_ssize_t q, Screened* screened, Py_ssize_t first, Py_ssize_t start,
     Py_ssize_t stop,
 ) noexcept nogil:
     """Takes up what passed among positions start:stop, of a stretch that began at `first`."""
@@ -193,6 +206,9 @@ cdef inline void sift(
                 lanes >> offset & ALL_LANES,
             )
             lanes &= ~(<uint64_t>ALL_LANES << offset)
+        if query.caps.hits.count - BURST >= query.caps.trim_at:
+            review_survivors(walk, q)
+            vectors = vectors if walk.answering else pass_again(walk, q, screened, first, vectors)
     if query.caps.hits.count >= query.caps.trim_at or query.pending.count >= query.review_at:
         review_survivors(walk, q)
 

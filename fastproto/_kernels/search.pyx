@@ -15,6 +15,7 @@ cdef class Search:
     cdef Rows queries
     cdef RowData rows
     cdef bint own, windowed
+    cdef bint for_twins  # whether a hidden twin takes the results of its first, and no search
     cdef Py_ssize_t offset  # the position of the first own query
     cdef Goal goal
     cdef readonly Py_ssize_t k, count
@@ -65,6 +66,9 @@ cdef class Search:
             self.order = tree.data.ids + self.offset
         if k:
             self.make_room(2, self.count)
+            if self.own and tree.data.twins and window is None and limits is None:
+                self.for_twins = tags is None or tags is tree.row_tags
+                self.count = tree.data.stop if self.for_twins else self.count
         else:
             self.counts, self.gave_up = np.zeros(self.count, np.int64), set()
             self.count_slots = int64s(self.counts, 0)
@@ -154,13 +158,13 @@ cdef class Search:
         elif self.homes:
             for q in range(walk.size):
                 homes[q] = self.homes[self.row_at(start + q)]
-        elif self.own:
+        elif self.own and at + walk.size <= walk.tree.stop:
             for q in range(walk.size):
                 if q and at + q < walk.tree.top.nodes[homes[q - 1]].stop:
                     homes[q] = homes[q - 1]
                 else:
                     homes[q] = leaf_holding(walk.tree, at + q, walk.leaf_size)
-        elif walk.tree.bounds == BOXES and walk.size > 1:
+        elif self.own or walk.tree.bounds == BOXES and walk.size > 1:
             find_homes(walk, homes)
         else:  # alone, a query finds its home by visiting the nearest child first
             memset(homes, -1, walk.size * sizeof(int32_t))
@@ -182,7 +186,9 @@ cdef class Search:
                 limit = largest_key_within(self.report, radius)
             tag = self.tags[row] if self.tags else 0
             start_query(walk, i - start, limit, tag, homes[i - start])
-            if self.k:
+            if self.for_twins:
+                walk.live ^= <uint64_t>is_hidden(walk.tree, i) << (i - start)
+            elif self.k:
                 prefetch(self.value_slots + self.slot_at(i))
                 prefetch(self.id_slots + self.slot_at(i))
                 prefetch(self.value_slots + self.slot_at(i) + self.k - 1)
@@ -209,7 +215,7 @@ cdef class Search:
             order_collected(found, &walk.spare)
         for i from 0 <= i < found.hits.count by LANES:
             f64_store(keys + i, reported(self.report, f64_abs(f64_load(keys + i))))
-        if self.leave_out:
+        if self.leave_out and not self.for_twins:
             drop_id(&found.hits, row)
 
     cdef inline void write_hits(
@@ -223,6 +229,18 @@ cdef class Search:
         for i in range(count, room):
             values[i], ids[i] = INFINITY, -1
 
+    cdef void write_twins(self, Walk* walk, const Hits* hits, Py_ssize_t at) noexcept nogil:
+        """Writes the results of a position and of the twins that it hides."""
+        cdef bint due = not is_hidden(walk.tree, at)
+        while due:
+            walk.spare.count = 0
+            append_hits(&walk.spare, hits, 0, hits.count)
+            if self.leave_out:
+                drop_id(&walk.spare, self.row_at(at))
+            self.write_hits(&walk.spare, self.slot_at(at), self.k)
+            at = next_twin(walk.tree, at)
+            due = at != 0
+
     cdef void finish_group(self, Walk* walk, Py_ssize_t start, Lists lists) noexcept nogil:
         cdef Py_ssize_t q, row
         cdef Hits* hits
@@ -230,7 +248,9 @@ cdef class Search:
             self.finish_hits(walk, &walk.queries[q].found, self.row_at(start + q))
         for q in range(walk.size):
             row, hits = self.row_at(start + q), &walk.queries[q].found.hits
-            if self.k:
+            if self.for_twins:
+                self.write_twins(walk, hits, start + q)
+            elif self.k:
                 self.write_hits(hits, self.slot_at(start + q), self.k)
             elif self.offsets:
                 self.write_hits(hits, self.offsets[row], self.offsets[row + 1] - self.offsets[row])

@@ -18,10 +18,9 @@ cdef inline void set_threshold(Walk* walk, Py_ssize_t q) noexcept nogil:
 cdef void offer_checked(
     Walk* walk, Query* query, f64v exact, const double* positions, Py_ssize_t count
 ) noexcept nogil:
-    cdef const TreeData* tree = walk.tree
     cdef double keys[LANES]
     cdef Hits* hits = &query.found.hits
-    cdef Py_ssize_t lane, at, offered, found = hits.count
+    cdef Py_ssize_t lane, at, found = hits.count
     f64_store(keys, f64_all(0) - exact if walk.goal == FARTHEST else exact)
     if walk.goal == REACHED:
         for lane in range(count if reserve(hits, LANES) else 0):
@@ -34,11 +33,7 @@ cdef void offer_checked(
         if walk.answering:
             answer(walk, query - walk.queries, at, keys[lane])
         if keys[lane] <= query.found.limit:
-            append_hit(hits, keys[lane], tree.ids[at])
-            offered = 1
-            while offered != walk.k and next_twin(&tree.codes, at):
-                at, offered = next_twin(&tree.codes, at), offered + 1
-                append_hit(hits, keys[lane], tree.ids[at])
+            offer_with_twins(walk, hits, keys[lane], at)
 
 
 cdef void check_pending(Walk* walk, Py_ssize_t q) noexcept nogil:
@@ -48,13 +43,13 @@ cdef void check_pending(Walk* walk, Py_ssize_t q) noexcept nogil:
     cdef Hits* pending = &query.pending
     cdef int32_t rows[LANES]
     cdef RowVector picked
+    cdef f64v exact
     cdef Py_ssize_t i, lane, count
     # It takes k checks to find k hits, unless each brings its twins.
     cdef Py_ssize_t needed = 0 if tree.codes.repeats else walk.k
     if walk.k:
-        if query.caps.hits.count > walk.k:
-            trim(&query.caps, &walk.spare)
-            take_stock(walk, q)
+        if query.caps.hits.count > walk.rank:
+            tighten(walk, q)
         keep_within(pending, walk.bounds[q] * tree.codes.scale)
         if pending.count > round_up(needed + 1, LANES):
             order_hits(pending, &walk.spare, needed, pending.count)
@@ -73,10 +68,11 @@ cdef void check_pending(Walk* walk, Py_ssize_t q) noexcept nogil:
         pick_rows(&tree.rows, rows, 0, count, &picked)
         walk.work.distances += LANES
         walk.work.scanned += count
-        offer_checked(
-            walk, query, measure_rows(query_row(walk, q), &tree.rows, &picked), pending.ids + i,
-            count,
-        )
+        if query.bytes:
+            exact = measure_bytes(query.bytes, &tree.rows, &picked)
+        else:
+            exact = measure_rows(query_row(walk, q), &tree.rows, &picked)
+        offer_checked(walk, query, exact, pending.ids + i, count)
     pending.count = 0
     take_stock(walk, q)
 
@@ -85,8 +81,7 @@ cdef void review_survivors(Walk* walk, Py_ssize_t q) noexcept nogil:
     """Tightens the bound, and drops or checks survivors if many are waiting."""
     cdef Query* query = &walk.queries[q]
     if query.caps.hits.count >= query.caps.trim_at:
-        trim(&query.caps, &walk.spare)
-        take_stock(walk, q)
+        tighten(walk, q)
     if query.pending.count >= query.review_at:
         if walk.k:
             keep_within(&query.pending, walk.bounds[q] * walk.tree.codes.scale)
@@ -131,5 +126,3 @@ cdef inline void note_survivors(
         pending.count = put_lanes(pending, pending.count, lower, positions, lanes)
     if reserve(caps, LANES):
         caps.count = put_lanes(caps, caps.count, length + doubt + error, positions, lanes)
-        if caps.count - BURST >= query.caps.trim_at:
-            review_survivors(walk, q)

@@ -35,6 +35,8 @@ cdef void scan_in_stretches(
                     scan_columns(
                         walk, <uint64_t>1 << q, max(start, spans[q].start), min(stop, spans[q].stop)
                     )
+        if walk.guessing:
+            walk.rank = rank_to_guess(walk.k, stop - whole.start, whole.stop - whole.start)
         if coded and present:
             screen_stretch(walk, present, start, stop)
         elif not gaps:
@@ -46,12 +48,10 @@ cdef inline void scan_leaf(
     Walk* walk, Py_ssize_t leaf, uint64_t active, const double* gaps
 ) noexcept nogil:
     cdef const Node* node = &walk.tree.top.nodes[leaf]
-    cdef Span span = Span(max(node.start, walk.first), min(node.stop, walk.last))
+    cdef Span span = Span(max(node.start, walk.first), min(node.stop, walk.last, walk.tree.stop))
     cdef Py_ssize_t at
     if node.flat and walk.k:  # equal rows rank by row number
         span.stop = min(span.stop, span.start + walk.k)
-    if walk.tree.codes.words:
-        span.stop = min(span.stop, walk.tree.codes.stop)
     if not active or span.start >= span.stop:
         return
     walk.work.leaves += count_bits(active)
@@ -133,7 +133,7 @@ cdef void visit(Walk* walk, Py_ssize_t index, uint64_t active, double* gaps) noe
         append_hit(walk.changed, 0, index)
 
 
-cdef void search_group(Walk* walk) noexcept nogil:
+cdef void walk_tree(Walk* walk) noexcept nogil:
     """Each query scans its home leaf first, if it has one, so the walk starts with good bounds."""
     cdef const TreeData* tree = walk.tree
     cdef uint64_t neighbours, rest = walk.live if walk.homes[0] >= 0 else 0
@@ -147,6 +147,26 @@ cdef void search_group(Walk* walk) noexcept nogil:
     if tree.rings and not tree.top.nodes[0].children:
         measure_ball(walk, 0, walk.live, walk.gaps)
     visit(walk, 0, walk.live, walk.gaps)
+    walk.rank = walk.k
     for q in range(walk.size if tree.codes.words else 0):
         if walk.live >> q & 1:
             check_pending(walk, q)
+
+
+cdef void search_group(Walk* walk) noexcept nogil:
+    cdef uint64_t live = walk.live, missed = 0
+    cdef Py_ssize_t q
+    walk.rank, walk.guessing = walk.k, may_guess(walk) and walk.credit >= 0
+    walk.credit = min(walk.credit + walk.size, <Py_ssize_t>MOST_CREDIT)
+    for q in range(walk.size if walk.guessing else 0):
+        walk.queries[q].caps.trim_at = FEWEST_GUESSED
+    walk_tree(walk)
+    for q in range(walk.size if walk.guessing else 0):
+        if guessed_too_low(walk, q):
+            start_query(walk, q, walk.queries[q].found.limit, walk.queries[q].tag, -1)
+            missed |= <uint64_t>1 << q
+    if missed:
+        walk.credit -= MISS_COST * count_bits(missed)
+        walk.live, walk.guessing = missed, False
+        walk_tree(walk)
+        walk.live = live

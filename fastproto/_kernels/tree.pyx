@@ -47,12 +47,10 @@ cdef struct Codes:
     float* norms
     float* errors
     int32_t* biases
-    Py_ssize_t stop  # every position from here on is hidden
     bint repeats  # whether most rows are twins
-    int32_t* twins  # the next position that holds the same row, or 0; may be NULL
 
 cdef struct TreeData:
-    RowData rows  # after the build, readable only beside codes
+    RowData rows  # after the build, readable only beside codes or twins
     Bounds bounds
     Py_ssize_t leaf_size
     Py_ssize_t clump_rows  # the fewest, on average, where a smaller ball is split into clumps
@@ -62,6 +60,8 @@ cdef struct TreeData:
     int32_t* ids  # the row at each position
     const int32_t* row_tags
     int32_t* tags  # by position; a search may exclude the rows that share the query's tag
+    int32_t* twins  # the next position that holds the same row, or 0; may be NULL
+    Py_ssize_t stop  # every position from here on is a hidden twin
     double* rings  # balls: each point's distance to its leaf's centre, ascending within the leaf
     Columns columns
     Codes codes
@@ -164,7 +164,7 @@ cdef class Tree:
         check_range(2, fan, MAX_FAN)
         self.memory, self.rows, self.row_tags, self.coded = Memory(), rows, tags, coded
         tree.rows, tree.bounds, tree.leaf_size, tree.fan = rows.data, bounds, leaf_size, fan
-        tree.clump_rows = max(1, clump_rows)
+        tree.clump_rows, tree.stop = max(1, clump_rows), count
         tree.ids = <int32_t*>self.memory.take(count, sizeof(int32_t))
         for i in range(count):
             tree.ids[i] = i
@@ -222,6 +222,15 @@ cdef class Tree:
         """By position. They may be changed if every leaf was built with mixed tags or none."""
         return self.memory.view(self.data.tags, self.data.rows.count, cnp.NPY_INT32)
 
+    @property
+    def reads_rows(self):
+        """Whether searches go on reading the rows."""
+        return self.coded or self.data.twins != NULL
+
+    @property
+    def twins(self):
+        return self.memory.view(self.data.twins, self.data.rows.count, cnp.NPY_INT32)
+
     def store(self, Py_ssize_t start, Py_ssize_t stop):
         """Copies or encodes the rows at these positions. `start` is a multiple of 64."""
         cdef TreeData* tree = &self.data
@@ -276,7 +285,7 @@ cdef class Tree:
                 nodes[node].child, nodes[node].cut = node, INFINITY
 
     def replace_rows(self, Rows rows):
-        """Lets go of the rows, for a copy of them or, if there are no codes, for None."""
+        """Lets go of the rows, for a copy of them or, unless it `reads_rows`, for None."""
         if rows is not None:
             self.data.rows = rows.data
         self.rows = rows

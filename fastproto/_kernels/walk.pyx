@@ -33,8 +33,10 @@ cdef struct Query:
     Collector found
     int32_t tag
     int64_t counted
+    const char* bytes  # its cells, if it and the tree's rows suit bytes.pyx; or NULL
     # For the screen, in lengths and units:
     Collector caps  # upper bounds; the k-th is a bound on the k-th distance
+    double guess  # at such a bound: see guesses.pyx
     Hits pending  # lower bounds, with positions, of the points that await the exact check
     Py_ssize_t review_at  # the number of them at which to look for some to drop
     double error  # of its code in the current leaf
@@ -43,6 +45,9 @@ cdef struct Walk:
     const TreeData* tree
     Goal goal
     Py_ssize_t k
+    Py_ssize_t rank  # of the upper bound that the screen goes by: k, or fewer for a guess
+    Py_ssize_t credit  # guesses are made unless it is negative
+    bint guessing
     Py_ssize_t leaf_size  # a node this small is scanned whole
     Py_ssize_t first  # only these positions are searched
     Py_ssize_t last
@@ -94,4 +99,18 @@ cdef inline void take_stock(Walk* walk, Py_ssize_t q) noexcept nogil:
     if walk.tree.bounds != BOXES:
         walk.bounds[q] = length_of(walk.tree.rows.metric, query.found.limit)
     if walk.tree.codes.words:
-        walk.bounds[q] = min(walk.bounds[q], query.caps.limit * walk.tree.codes.unit)
+        walk.bounds[q] = min(
+            walk.bounds[q], min(query.caps.limit, query.guess) * walk.tree.codes.unit
+        )
+
+
+cdef inline void start_query(
+    Walk* walk, Py_ssize_t q, double limit, int32_t tag, Py_ssize_t home
+) noexcept nogil:
+    cdef Query* query = &walk.queries[q]
+    reset_collector(&query.found, walk.k, limit)
+    reset_collector(&query.caps, walk.k, INFINITY)
+    query.guess = INFINITY
+    query.tag, query.counted, query.pending.count, walk.homes[q] = tag, 0, 0, home
+    query.review_at = 2 * walk.k + 2 * BURST if walk.k else BURST
+    take_stock(walk, q)

@@ -37,8 +37,9 @@ cdef class Walker:
 
     cdef void aim(self, Goal goal, Py_ssize_t k) noexcept:
         self.walk.goal, self.walk.k = goal, k
-        if self.tree.data.bounds == BOXES:
-            self.walk.leaf_size = 4 * k  # so that a home leaf usually holds k points
+        cdef const TreeData* tree = &self.tree.data
+        if tree.bounds == BOXES:  # a home leaf usually holds k points, counting their twins
+            self.walk.leaf_size = 4 * k * tree.stop // tree.rows.count
 
     def __dealloc__(self):
         cdef Py_ssize_t q
@@ -61,12 +62,15 @@ cdef class Walker:
 cdef void load_group(
     Walk* walk, const RowData* rows, const int32_t* picks, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, row
+    cdef bint in_bytes = holds_bytes(rows) and holds_bytes(&walk.tree.rows)
     walk.size, walk.live = stop - start, first_bits(stop - start)
     walk.columns.stride = 1 if walk.size == 1 and rows.width >= LANES else walk.stride
     if walk.tree.bounds != BOXES:
         for i in range(start, stop):
-            read_row(rows, picks[i] if picks else i, query_row(walk, i - start))
+            row = picks[i] if picks else i
+            read_row(rows, row, query_row(walk, i - start))
+            walk.queries[i - start].bytes = row_cells(rows, row) if in_bytes else NULL
     elif walk.columns.stride == 1:
         read_row(rows, picks[start] if picks else start, <double*>walk.columns.first)
     else:
@@ -79,7 +83,7 @@ cdef void load_own_group(Walk* walk, Py_ssize_t start, Py_ssize_t stop) noexcept
     cdef const Columns* columns = &tree.columns
     cdef Py_ssize_t j, q
     walk.own_start = start
-    if tree.codes.words:
+    if tree.codes.words or tree.twins:
         load_group(walk, &tree.rows, tree.ids, start, stop)
         return
     walk.size, walk.live = stop - start, first_bits(stop - start)
@@ -94,17 +98,6 @@ cdef void load_own_group(Walk* walk, Py_ssize_t start, Py_ssize_t stop) noexcept
         else:
             for q in range(walk.size):
                 query_row(walk, q)[j] = cell_at(columns.cell, column_at(columns, j, start), q)
-
-
-cdef inline void start_query(
-    Walk* walk, Py_ssize_t q, double limit, int32_t tag, Py_ssize_t home
-) noexcept nogil:
-    cdef Query* query = &walk.queries[q]
-    reset_collector(&query.found, walk.k, limit)
-    reset_collector(&query.caps, walk.k, INFINITY)
-    query.tag, query.counted, query.pending.count, walk.homes[q] = tag, 0, 0, home
-    query.review_at = 2 * walk.k + 2 * BURST if walk.k else BURST
-    take_stock(walk, q)
 
 
 cdef void search_loaded(Walk* walk, double limit, int32_t tag) noexcept nogil:

@@ -65,3 +65,7 @@ static const int32_t COMPRESS_PICKS[16] = {
 #define bytes_dot(sum, u, s) \
     _mm256_add_epi32(sum, _mm256_madd_epi16(_mm256_maddubs_epi16(u, s), _mm256_set1_epi16(1)))
 #define bytes_sum(sum, u) bytes_dot(sum, u, _mm256_set1_epi8(1))
+LANE_OP i32v bytes_squares(i32v sum, i32v u) {
+    i32v even = _mm256_and_si256(u, _mm256_set1_epi16(255)), odd = _mm256_srli_epi16(u, 8);
+    return _mm256_add_epi32(sum, _mm256_add_epi32(_mm256_madd_epi16(even, even), _mm256_madd_epi16(odd, odd)));
+}

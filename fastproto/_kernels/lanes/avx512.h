@@ -71,3 +71,7 @@ enum { QUERY_BIAS = 64, QUERY_LEVELS = 63 }; /* 7 bits, or maddubs saturates */
     _mm512_add_epi32(sum, _mm512_madd_epi16(_mm512_maddubs_epi16(u, s), _mm512_set1_epi16(1)))
 #endif
 #define bytes_sum(sum, u) bytes_dot(sum, u, _mm512_set1_epi8(1))
+LANE_OP i32v bytes_squares(i32v sum, i32v u) {
+    i32v even = _mm512_and_si512(u, _mm512_set1_epi16(255)), odd = _mm512_srli_epi16(u, 8);
+    return _mm512_add_epi32(sum, _mm512_add_epi32(_mm512_madd_epi16(even, even), _mm512_madd_epi16(odd, odd)));
+}

@@ -66,3 +66,8 @@ LANE_OP void f64_store_u8(void *p, f64v v) {
     vmull_high_s8((int8x16_t)(a), (int8x16_t)(b))))
 #define bytes_sum(sum, u) ((i32v)vpadalq_u16((uint32x4_t)(sum), vpaddlq_u8((uint8x16_t)(u))))
 #endif
+LANE_OP i32v bytes_squares(i32v sum, i32v v) {
+    uint8x16_t u = (uint8x16_t)v;
+    uint32x4_t low = vpaddlq_u16(vmull_u8(vget_low_u8(u), vget_low_u8(u)));
+    return sum + (i32v)vpaddq_u32(low, vpaddlq_u16(vmull_high_u8(u, u)));
+}

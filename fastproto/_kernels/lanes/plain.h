@@ -55,8 +55,10 @@ LANE_OP f64v f64_max(f64v a, f64v b) { return a > b ? a : b; }
 #define BYTE_MAX(a, b, n) ((BYTE_AT(a, n) > BYTE_AT(b, n) ? BYTE_AT(a, n) : BYTE_AT(b, n)) << (n))
 #define BYTE_GAP(a, b, n) ((uint32_t)abs((int)BYTE_AT(a, n) - (int)BYTE_AT(b, n)) << (n))
 #define BYTE_PRODUCT(a, b, n) ((int8_t)BYTE_AT(a, n) * (int8_t)BYTE_AT(b, n))
+#define BYTE_SQUARE(a, b, n) (BYTE_AT(a, n) * BYTE_AT(a, n))
 #define BYTE_FIRST(a, b, n) BYTE_AT(a, n)
 LANE_OP i32v bytes_max(i32v a, i32v b) { return EACH_BYTE(BYTE_MAX, a, b); }
 LANE_OP i32v bytes_gap(i32v a, i32v b) { return EACH_BYTE(BYTE_GAP, a, b); }
 LANE_OP i32v bytes_dot(i32v sum, i32v a, i32v b) { return sum + EACH_BYTE(BYTE_PRODUCT, a, b); }
 LANE_OP i32v bytes_sum(i32v sum, i32v u) { return sum + EACH_BYTE(BYTE_FIRST, u, 0); }
+LANE_OP i32v bytes_squares(i32v sum, i32v u) { return sum + EACH_BYTE(BYTE_SQUARE, u, 0); }

@@ -55,3 +55,7 @@ LANE_OP f64v f64_compress(f64v v, uint64_t m) { return (f64v){v[~m & 1], v[1]}; 
     _mm_madd_epi16(_mm_and_si128(u, _mm_set1_epi16(255)), _mm_srai_epi16(_mm_slli_epi16(s, 8), 8)), \
     _mm_madd_epi16(_mm_srli_epi16(u, 8), _mm_srai_epi16(s, 8))))
 #define bytes_sum(sum, u) bytes_dot(sum, u, _mm_set1_epi8(1))
+LANE_OP i32v bytes_squares(i32v sum, i32v u) {
+    i32v even = _mm_and_si128(u, _mm_set1_epi16(255)), odd = _mm_srli_epi16(u, 8);
+    return _mm_add_epi32(sum, _mm_add_epi32(_mm_madd_epi16(even, even), _mm_madd_epi16(odd, odd)));
+}
