@@ -63,6 +63,19 @@ def test_any_batch_size_in_a_deep_tree(kind, metric):
 
 
 @every_metric
+@pytest.mark.parametrize("kind", ["uniform", "lattice"])
+def test_any_batch_size_in_a_tree_too_large_for_the_cache(kind, metric):
+    X, Q = datasets.split(kind, 55_000, 40, 5)
+    index = fp.Index(X, algorithm="kd_tree", metric=metric)
+    nearest, farthest = (reference.knn(X, Q, 20, metric, far) for far in (False, True))
+    for size in (1, 3, 40):
+        assert_same(index.query(Q[:size], 20), [part[:size] for part in nearest])
+        assert_same(index.query(Q[:size], 20, farthest=True), [part[:size] for part in farthest])
+    radii = nearest[0][:, -1]
+    assert_same(index.query_radius(Q, radii), reference.radius(X, Q, radii, metric))
+
+
+@every_metric
 @pytest.mark.parametrize("algorithm", ["brute", "ball_tree"])
 def test_a_batch_that_would_defeat_the_screen_does_without(copies, algorithm, metric):
     X, Q = datasets.split("clustered", 300, 1100, 20)

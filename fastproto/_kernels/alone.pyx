@@ -22,6 +22,13 @@ cdef inline bint is_in_range(
     return False
 
 
+cdef inline void prefetch_boxes(const TreeData* tree, Py_ssize_t first) noexcept nogil:
+    cdef const double* shapes = shape_of(&tree.top, first)
+    cdef Py_ssize_t j
+    for j from 0 <= j < 2 * tree.top.shape_size by 8:
+        prefetch(shapes + j)
+
+
 cdef inline void visit_alone_in(
     Metric metric, Walk* walk, Py_ssize_t index, Py_ssize_t q, const double* x
 ) noexcept nogil:
@@ -42,6 +49,8 @@ cdef inline void visit_alone_in(
             if not is_in_range(metric, walk, index, x, bound):
                 continue
         while not is_leaf(node, leaf_size):
+            if walk.defers:
+                prefetch_boxes(walk.tree, node.child)
             gap = x[node.column] - node.cut
             to_cuts[waiting] = gap * gap if metric == EUCLIDEAN else fabs(gap)
             if gap > 0:  # a branch, as its guess starts the next node's load early

@@ -79,6 +79,17 @@ cdef inline char* column_at(const Columns* columns, Py_ssize_t j, Py_ssize_t at)
     return columns.first + (j * columns.stride + at) * cell_size(columns.cell)
 
 
+cdef inline void prefetch_columns(
+    const Columns* columns, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    cdef Py_ssize_t _column, line, size = cell_size(columns.cell)
+    cdef const char* cells = columns.first
+    for _column in range(columns.width):
+        for line from start * size & -64 <= line < stop * size by 64:
+            prefetch(cells + line)
+        cells += columns.stride * size
+
+
 cdef inline Py_ssize_t array_row(const RowData* rows, Py_ssize_t row) noexcept nogil:
     return rows.subset[row] if rows.subset else row
 

@@ -4,10 +4,6 @@
 # four, and the bisector between siblings.
 # Boxes prune by the distance to the box, which counts as rule one.
 
-cdef struct Span:
-    Py_ssize_t start
-    Py_ssize_t stop
-
 
 cdef inline double surely_over(double length) noexcept nogil:
     """Only a length above this exceeds `length` whatever the rounding, so ties are kept."""

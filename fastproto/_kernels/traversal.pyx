@@ -1,6 +1,9 @@
 # The one traversal: nearest child first, the others tested again on the way back. It takes a
 # group of queries, for any goal, through boxes or balls, and leaves its stragglers to alone.pyx.
 
+cdef enum:
+    CACHED_BYTES = 1 << 21
+
 
 cdef void scan_in_stretches(
     Walk* walk, Py_ssize_t leaf, uint64_t active, const double* gaps, Span whole
@@ -44,6 +47,17 @@ cdef void scan_in_stretches(
         start = stop
 
 
+cdef inline bint is_out_of_cache(const TreeData* tree) noexcept nogil:
+    return tree.stop * tree.columns.width * cell_size(tree.columns.cell) > CACHED_BYTES
+
+
+cdef inline void scan_deferred(Walk* walk) noexcept nogil:
+    cdef uint64_t active = walk.deferred_queries & walk.live
+    walk.deferred_queries = 0
+    if active:
+        scan_columns(walk, active, walk.deferred.start, walk.deferred.stop)
+
+
 cdef inline void scan_leaf(
     Walk* walk, Py_ssize_t leaf, uint64_t active, const double* gaps
 ) noexcept nogil:
@@ -60,7 +74,13 @@ cdef inline void scan_leaf(
         return
     for at from span.start <= at < min(span.stop, span.start + 2 * RUN) by 16:
         prefetch(walk.tree.ids + at)
-    scan_columns(walk, active, span.start, span.stop)
+    if walk.defers:
+        prefetch_columns(&walk.tree.columns, span.start, min(span.stop, span.start + 2 * RUN))
+        scan_deferred(walk)
+    if walk.defers and (walk.size > 1 or walk.bounds[0] < INFINITY):  # or it has no home yet
+        walk.deferred, walk.deferred_queries = span, active
+    else:
+        scan_columns(walk, active, span.start, span.stop)
 
 
 cdef inline uint64_t at_home(const Walk* walk, Py_ssize_t node) noexcept nogil:
@@ -138,15 +158,18 @@ cdef void walk_tree(Walk* walk) noexcept nogil:
     cdef const TreeData* tree = walk.tree
     cdef uint64_t neighbours, rest = walk.live if walk.homes[0] >= 0 else 0
     cdef Py_ssize_t q, home
+    walk.defers = tree.bounds == BOXES and walk.goal != REACHED and is_out_of_cache(tree)
     while rest:
         home = <Py_ssize_t>walk.homes[lowest_bit(rest)]
         neighbours = at_home(walk, home) & rest
         rest ^= neighbours
         neighbours = not_excluded(walk, &tree.top.nodes[home], neighbours)
         scan_leaf(walk, home, rank_home(walk, &tree.top.nodes[home], neighbours), NULL)
+    scan_deferred(walk)
     if tree.rings and not tree.top.nodes[0].children:
         measure_ball(walk, 0, walk.live, walk.gaps)
     visit(walk, 0, walk.live, walk.gaps)
+    scan_deferred(walk)
     walk.rank = walk.k
     for q in range(walk.size if tree.codes.words else 0):
         if walk.live >> q & 1:

@@ -13,6 +13,10 @@ cdef enum:
 
 LARGEST_GROUP = GROUP
 
+cdef struct Span:
+    Py_ssize_t start
+    Py_ssize_t stop
+
 cdef struct Work:
     int64_t distances
     int64_t screened
@@ -60,6 +64,9 @@ cdef struct Walk:
     Py_ssize_t size
     Py_ssize_t own_start  # the first query's position, if they are the tree's own rows
     uint64_t live
+    bint defers  # whether each scan waits until the next leaf is found, and on its way from memory
+    Span deferred
+    uint64_t deferred_queries
     Query* queries
     Py_ssize_t stride  # the most queries, in whole vectors
     Columns columns  # the group's coordinates, beside boxes; a lone query's may have stride 1
