@@ -42,13 +42,14 @@ def _are_equal(left: "kernels.Rows", right: "kernels.Rows | None") -> bool:
 def search_by_halves(search: "kernels.Search", width: int, crew: Crew, phase: str) -> None:
     """Each block of rows searches itself, which gives every row a bound, and then those beyond."""
     count, mutual, done = search.count, kernels.Mutual(search), 0.0
+    rows = len(search.ids)  # with hidden twins
 
     def run(jobs: NDArray[np.int64], start: int, stop: int) -> None:
         for job in jobs[start:stop].tolist():
             mutual.run(*job)
 
     def report(before: float, share: float, some: int, total: int) -> None:
-        crew.report(phase, int((count - 1) * (before + share * some / total)), count)
+        crew.report(phase, int((rows - 1) * (before + share * some / total)), rows)
 
     for share, jobs in _stages(count, width):
         run_ranges(
@@ -60,7 +61,7 @@ def search_by_halves(search: "kernels.Search", width: int, crew: Crew, phase: st
         )
         done += share
     run_ranges(mutual.finish, count, 1, seconds_each=5e-8)
-    crew.report(phase, count, count)
+    crew.report(phase, rows, rows)
 
 
 def _stages(count: int, width: int) -> Iterator[tuple[float, NDArray[np.int64]]]:

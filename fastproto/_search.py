@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastproto._kernels import kernels
 from fastproto._mutual import can_halve, search_by_halves
-from fastproto._parallel import WORTH_THREADS, run_ranges
+from fastproto._parallel import WORTH_THREADS, Report, run_ranges
 from fastproto._progress import Crew
 
 Goal = kernels.Goal
@@ -91,8 +91,13 @@ def search_nearest(
     if halved:
         search_by_halves(search, tree.width, crew, phase)
     else:
-        run(report=crew.reporter(phase))
+        run(report=_counting_twins(crew.reporter(phase), len(search.ids)))
     return search
+
+
+def _counting_twins(report: Report | None, rows: int) -> Report | None:
+    """Progress in rows, of a search that may run one query for all of a row's twins."""
+    return report and (lambda done, count: report(done * rows // max(1, count), rows))
 
 
 def count_within(

@@ -78,9 +78,10 @@ def build_tree(
         store()
     elif twins and tags is None and _hide_twins(tree, rows):
         firsts = kernels.move_twins_last(tree)
-        store(min(count, firsts + 64))  # a scan reads whole vectors
+        store(firsts)
         rows_before, chains = tree.ids[:firsts].copy(), tree.twins[:firsts]
         _grow(tree, firsts, crew)
+        # The first rows, which were in order, have moved. Their twins have not.
         chains[:] = chains[np.searchsorted(rows_before, tree.ids[:firsts])]
     else:
         store()
@@ -95,6 +96,7 @@ def _hide_twins(tree: "kernels.Tree", rows: "kernels.Rows") -> bool:
     """Links a new k-d tree's twins if they are most of its rows, and says whether it did.
 
     Where a row has t twins on average, about 8 t rows are repeated in a sample of 4 root(n).
+    It takes a t of 3 to repay the search for them all.
     """
     if rows.width < TWINNED_WIDTH or len(rows) < 512:
         return False
@@ -103,7 +105,7 @@ def _hide_twins(tree: "kernels.Tree", rows: "kernels.Rows") -> bool:
     if not kernels.link_twins(sample):
         return False
     later = sample.twins[sample.twins > 0]
-    if np.count_nonzero(sample.twins[later] == 0) <= 24:  # chains, as one mass is just a flat leaf
+    if np.count_nonzero(sample.twins[later] == 0) <= 8 * 3:  # one mass is only a flat leaf
         return False
     if kernels.link_twins(tree) > len(rows) / 2:
         return True

@@ -1,6 +1,7 @@
 """Repeated rows are searched once, and found as often as they occur."""
 
 import pickle
+import tracemalloc
 
 import datasets
 import numpy as np
@@ -67,3 +68,26 @@ def test_work_depends_on_the_distinct_rows(algorithm):
     few, own = index.work(Q, 100), index.work(None, 100)
     assert max(few.scanned, few.screened) <= 1.1 * distinct * len(Q)
     assert max(own.scanned, own.screened) <= 1.2 * distinct**2
+
+
+@pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
+@pytest.mark.parametrize("mass", [0, 3000])
+def test_progress_counts_every_row(algorithm, mass):
+    X, _ = repeated("uniform", 1200)
+    X, reports = np.vstack([X, X[[0] * mass]]), []
+    index = fp.Index(X, algorithm=algorithm)
+    found = index.query(None, 3, progress=lambda *report: reports.append(report))
+    assert_same(found, reference.knn(X, None, 3))
+    assert reports[-1] == ("searching", len(X), len(X))
+
+
+@pytest.mark.parametrize("algorithm", ["kd_tree", "ball_tree", "brute"])
+def test_counting_a_mass_of_twins_stores_none(algorithm):
+    X, _ = repeated("uniform", 50_000)
+    index = fp.Index(np.vstack([X, X[[0] * 30_000]]), algorithm=algorithm, n_jobs=1)
+    tracemalloc.start()
+    counts = index.query_radius(X[[0] * 64], 0.0, count_only=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (counts == 30_000 + (X[0] == X).all(axis=1).sum()).all()
+    assert peak < 16 * 30_000

@@ -58,7 +58,7 @@ cdef class Mutual:
             "a plain search for the nearest to all the tree's rows",
         )
         self.search, self.memory = search, Memory()
-        search.for_twins = search.tree.data.twins != NULL
+        search.for_twins = search.tree.data.twins != NULL  # as no query answers a hidden row
         cdef Neighbourhoods* near = &self.near
         cdef Py_ssize_t i, count = search.count
         near.tree, near.k = &search.tree.data, search.k + search.leave_out

@@ -36,8 +36,12 @@ cdef uint64_t rejudge(
 
 
 cdef inline void offer_with_twins(
-    const Walk* walk, Hits* hits, double key, Py_ssize_t at
+    const Walk* walk, Query* query, double key, Py_ssize_t at
 ) noexcept nogil:
+    if walk.goal == COUNT:
+        query.counted += 1 + count_twins(walk.tree, at)
+        return
+    cdef Hits* hits = &query.found.hits
     cdef const int32_t* twins = walk.tree.twins
     cdef const int32_t* ids = walk.tree.ids
     cdef Py_ssize_t i, room, wanted = walk.k or PY_SSIZE_T_MAX
@@ -67,7 +71,7 @@ cdef void offer_twinned_run(
             best &= best - 1
             if keys[i] > found.limit:
                 return
-            offer_with_twins(walk, &found.hits, keys[i], at + i)
+            offer_with_twins(walk, &walk.queries[q], keys[i], at + i)
             take_stock(walk, q)
 
 
@@ -79,7 +83,7 @@ cdef void offer_run(
     cdef f64v ids
     for i from 0 <= i < (count if walk.tagged else 0) by WORDS:
         within &= ~(i32_eq(i32_load(walk.tree.tags + at + i), i32_all(query.tag)) << i)
-    if walk.tree.twins and walk.k != 1:
+    if walk.tree.twins and walk.k != 1:  # a row comes before all its twins
         offer_twinned_run(walk, q, keys, at, count, within)
         return
     if walk.goal == COUNT:

@@ -1,5 +1,8 @@
 # A search of many queries, in steps that threads can share: locate, sort, run.
 
+cdef enum:
+    MOST_TWINS_SERVED = 1024  # by one query, whose step neither threads nor Ctrl-C can divide
+
 
 @cython.final
 cdef class Search:
@@ -8,7 +11,8 @@ cdef class Search:
     With k, they go to `values` and `ids`, padded with infinity and -1. Without, `run` returns
     them, and adds their number to `counts`, unless they have room from `collect`.
     Without `queries`, they are the tree's own rows: all of them, or those at the positions in
-    `window`, whose results then come in that order.
+    `window`, whose results then come in that order. `count` is of the queries to run, which leaves
+    out twins that take their first row's results.
     """
 
     cdef Tree tree
@@ -66,8 +70,8 @@ cdef class Search:
             self.order = tree.data.ids + self.offset
         if k:
             self.make_room(2, self.count)
-            if self.own and tree.data.twins and window is None and limits is None:
-                self.for_twins = tags is None or tags is tree.row_tags
+            if self.own and window is None and limits is None and tags is None:
+                self.for_twins = 0 < tree.data.longest_chain <= MOST_TWINS_SERVED
                 self.count = tree.data.stop if self.for_twins else self.count
         else:
             self.counts, self.gave_up = np.zeros(self.count, np.int64), set()
@@ -186,9 +190,7 @@ cdef class Search:
                 limit = largest_key_within(self.report, radius)
             tag = self.tags[row] if self.tags else 0
             start_query(walk, i - start, limit, tag, homes[i - start])
-            if self.for_twins:
-                walk.live ^= <uint64_t>is_hidden(walk.tree, i) << (i - start)
-            elif self.k:
+            if self.k:
                 prefetch(self.value_slots + self.slot_at(i))
                 prefetch(self.id_slots + self.slot_at(i))
                 prefetch(self.value_slots + self.slot_at(i) + self.k - 1)

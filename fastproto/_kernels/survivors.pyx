@@ -33,7 +33,7 @@ cdef void offer_checked(
         if walk.answering:
             answer(walk, query - walk.queries, at, keys[lane])
         if keys[lane] <= query.found.limit:
-            offer_with_twins(walk, hits, keys[lane], at)
+            offer_with_twins(walk, query, keys[lane], at)
 
 
 cdef void check_pending(Walk* walk, Py_ssize_t q) noexcept nogil:

@@ -62,6 +62,7 @@ cdef struct TreeData:
     int32_t* tags  # by position; a search may exclude the rows that share the query's tag
     int32_t* twins  # the next position that holds the same row, or 0; may be NULL
     Py_ssize_t stop  # every position from here on is a hidden twin
+    Py_ssize_t longest_chain  # of twins, once they are moved last; until then 0
     double* rings  # balls: each point's distance to its leaf's centre, ascending within the leaf
     Columns columns
     Codes codes
@@ -182,22 +183,17 @@ cdef class Tree:
         tree.top.count = 1
         if coded:
             allocate_codes(tree, self.memory)
-        else:
-            self.allocate_columns()
 
     cdef allocate_columns(self):
         cdef const RowData* rows = &self.data.rows
         cdef Cell cell = F64 if rows.norms else F32 if rows.cell == F16 else rows.cell
         # An odd number of cache lines keeps the columns out of each other's cache sets.
-        cdef Py_ssize_t j, line = 64 // cell_size(cell)
-        cdef Py_ssize_t stride = (round_up(rows.count + STRIP, line) // line | 1) * line
+        cdef Py_ssize_t j, line = 64 // cell_size(cell), count = self.data.stop
+        cdef Py_ssize_t stride = (round_up(count + STRIP, line) // line | 1) * line
         cdef char* first = <char*>self.memory.take(stride * rows.width, cell_size(cell))
         self.data.columns = Columns(first, stride, rows.width, cell)
         for j in range(rows.width):
-            memset(
-                column_at(&self.data.columns, j, rows.count), 0,
-                (stride - rows.count) * cell_size(cell),
-            )
+            memset(column_at(&self.data.columns, j, count), 0, (stride - count) * cell_size(cell))
 
     def __dealloc__(self):
         free_nodes(&self.data.top)
@@ -234,12 +230,14 @@ cdef class Tree:
     def store(self, Py_ssize_t start, Py_ssize_t stop):
         """Copies or encodes the rows at these positions. `start` is a multiple of 64."""
         cdef TreeData* tree = &self.data
-        check_range(start, stop, len(self.rows))
+        check_range(start, stop, tree.stop)
         if self.coded:
             encode_positions(tree, start, stop)
-        else:
-            with nogil:
-                pack_columns(&tree.rows, tree.ids, start, stop, &tree.columns, start)
+            return
+        if not tree.columns.first:  # only now is it known how many rows are hidden
+            self.allocate_columns()
+        with nogil:
+            pack_columns(&tree.rows, tree.ids, start, stop, &tree.columns, start)
 
     def graft(self, Branch branch not None):
         """Takes over a grown branch, and returns its nodes that are yet to be grown."""
@@ -261,6 +259,7 @@ cdef class Tree:
         cdef const Node* nodes = self.data.top.nodes
         cdef Py_ssize_t node, count = self.data.rows.count
         cdef list parts = [], waiting = [0]
+        require(nodes[0].stop == count, "a tree whose root holds every row")
         if self.data.bounds != BOXES:
             most = round_up(max(1, most), 256)
             return [(0, first, min(count, first + most)) for first in range(0, count, most)]
@@ -291,9 +290,9 @@ cdef class Tree:
         self.rows = rows
 
     def stored_columns(self):
-        """The exact columns, as a (width, positions) view."""
+        """The exact columns, as a (width, positions) view. Hidden twins have none."""
         cdef const Columns* columns = &self.data.columns
         cells = self.memory.view(
             columns.first, columns.stride * columns.width, CELL_TYPES[columns.cell].num
         )
-        return cells.reshape(columns.width, -1)[:, :self.data.rows.count]
+        return cells.reshape(columns.width, -1)[:, :self.data.stop]

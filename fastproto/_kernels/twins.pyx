@@ -10,6 +10,16 @@ cdef inline Py_ssize_t next_twin(const TreeData* tree, Py_ssize_t at) noexcept n
     return tree.twins[at] if tree.twins else 0
 
 
+cdef inline Py_ssize_t count_twins(const TreeData* tree, Py_ssize_t at) noexcept nogil:
+    cdef Py_ssize_t start, count = 0
+    while next_twin(tree, at):
+        start = at = tree.twins[at]
+        while tree.twins[at] == at + 1:  # a guessed branch is quicker than a chain of loads
+            at += 1
+        count += at + 1 - start
+    return count
+
+
 cdef bint are_twins(const TreeData* tree, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
     return (not tree.tags or tree.tags[a] == tree.tags[b]) and not memcmp(
         row_cells(&tree.rows, tree.ids[a]), row_cells(&tree.rows, tree.ids[b]),
@@ -126,9 +136,9 @@ def move_twins_last(Tree tree not None):
             if marks[at] < 0:
                 place, following = -marks[at], 1 - marks[at]
             else:
-                end -= marks[at]
+                end, data.longest_chain = end - marks[at], max(data.longest_chain, marks[at])
                 place, following, firsts = firsts, end, firsts + 1
-            marks[twins[at]] = -following
+            marks[twins[at]] = -following  # without a twin, to position 0, which is done with
             data.ids[place], data.twins[place] = ids[at], following if twins[at] else 0
     tag_leaf(data, data.top.nodes)
     data.stop = firsts

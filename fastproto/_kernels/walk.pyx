@@ -94,13 +94,10 @@ cdef inline Point query_point(const Walk* walk, Py_ssize_t q) noexcept nogil:
 
 
 cdef inline void take_stock(Walk* walk, Py_ssize_t q) noexcept nogil:
-    """After a run of offers: trims or counts them, and brings B up to date."""
+    """After a run of offers: trims them, and brings B up to date."""
     cdef Query* query = &walk.queries[q]
     trim_if_due(&query.found, &walk.spare)
-    if walk.goal == COUNT:
-        query.counted += query.found.hits.count
-        query.found.hits.count = 0
-    elif query.found.hits.count > walk.most:
+    if query.found.hits.count > walk.most:
         walk.live &= ~(<uint64_t>1 << q)
     walk.bounds[q] = query.found.limit
     if walk.tree.bounds != BOXES:
