@@ -16,6 +16,7 @@ BOUNDS = {
 }
 SCREENED_WIDTH = 6  # from here, brute force and ball trees hold byte codes
 TWINNED_WIDTH = 8  # narrower twins cost a k-d tree less to scan than to find
+FLAT_ROWS = 1000  # so many equal rows make a leaf of their own, which is quicker than a chain
 CLUMP_ROWS = 80  # the centres of smaller clumps would swell a ball tree
 BRANCHES_A_THREAD = 16  # grown in one step, after which progress is reported
 BRANCH_CELLS = 2**21  # the most that one thread grows without a pause
@@ -102,10 +103,11 @@ def _hide_twins(tree: "kernels.Tree", rows: "kernels.Rows") -> bool:
         return False
     some = rows.take(spread(len(rows), 0, 4 * math.isqrt(len(rows))))
     sample = kernels.Tree(some, BOUNDS["kd_tree"], False, 1, 1, 2, None)
-    if not kernels.link_twins(sample):
+    distinct = len(some) - kernels.link_twins(sample)
+    if distinct == len(some) or distinct < min(len(some) / 2, len(rows) / FLAT_ROWS):
         return False
     later = sample.twins[sample.twins > 0]
-    if np.count_nonzero(sample.twins[later] == 0) <= 8 * 3:  # one mass is only a flat leaf
+    if np.count_nonzero(sample.twins[later] == 0) <= 8 * 3:  # chains, so that a mass counts once
         return False
     if kernels.link_twins(tree) > len(rows) / 2:
         return True
