@@ -83,26 +83,35 @@ cdef inline Py_ssize_t mark_sides(
     return left + count_bits(mask)
 
 
+cdef inline void part_vector(
+    Cell cell, const char* cells, uint64_t mask, char* left, char* right
+) noexcept nogil:
+    """`left` may overlap the cells."""
+    cdef f64v values = load_cells(cell, cells, 0)
+    if cell == F32 or cell == I32:
+        words_compress(right, cells, mask ^ ALL_LANES)
+        words_compress(left, cells, mask)
+    else:
+        store_cells(cell, right, 0, f64_compress(values, mask ^ ALL_LANES))
+        store_cells(cell, left, 0, f64_compress(values, mask))
+
+
 cdef inline void partition_cells(
-    Cell cell, char* cells, Py_ssize_t count, const uint8_t* sides, void* moved
+    Cell cell, char* cells, Py_ssize_t count, const uint8_t* sides, char* moved
 ) noexcept nogil:
     """The left part closes up in place, behind the reads; the right part waits in `moved`."""
-    cdef Py_ssize_t v, whole = count // LANES, left = 0, right = 0, size = cell_size(cell)
+    cdef Py_ssize_t v, whole = count // LANES, size = cell_size(cell)
+    cdef Py_ssize_t at = 0, left = 0  # in bytes
     cdef uint64_t mask
-    cdef f64v values
-    cdef double last[LANES]
+    cdef char last[8 * LANES]
     for v in range(whole):
-        mask, values = sides[v], load_cells(cell, cells, v * LANES)
-        store_cells(cell, cells, left, f64_compress(values, mask))
-        store_cells(cell, moved, right, f64_compress(values, mask ^ ALL_LANES))
-        left += count_bits(mask)
-        right += LANES - count_bits(mask)
-    mask, values = sides[whole], load_cells(cell, cells, whole * LANES)
-    store_cells(cell, last, 0, f64_compress(values, mask))
-    store_cells(cell, moved, right, f64_compress(values, mask ^ ALL_LANES))
-    memcpy(cells + left * size, last, count_bits(mask) * size)
-    left += count_bits(mask)
-    memcpy(cells + left * size, moved, (count - left) * size)
+        mask = sides[v]
+        part_vector(cell, cells + at, mask, cells + left, moved + at - left)
+        at, left = at + LANES * size, left + count_bits(mask) * size
+    part_vector(cell, cells + at, sides[whole], last, moved + at - left)
+    memcpy(cells + left, last, count_bits(sides[whole]) * size)
+    left += count_bits(sides[whole]) * size
+    memcpy(cells + left, moved, count * size - left)
 
 
 cdef inline void split_box_in(Cell cell, BranchData* branch, Py_ssize_t index) noexcept nogil:
@@ -132,11 +141,10 @@ cdef inline void split_box_in(Cell cell, BranchData* branch, Py_ssize_t index) n
         left = mark_sides(I32, cells, count, (first_tag + last_tag) / 2, branch.sides)
     add_child(&branch.nodes, index, node.start, node.start + left)
     add_child(&branch.nodes, index, node.start + left, node.stop)
-    partition_cells(I32, <char*>(tree.ids + node.start), count, branch.sides, branch.moved)
+    cdef char* moved = <char*>branch.moved
+    partition_cells(I32, <char*>(tree.ids + node.start), count, branch.sides, moved)
     for j in range(width):
-        partition_cells(
-            cell, column_at(&tree.columns, j, node.start), count, branch.sides, branch.moved
-        )
+        partition_cells(cell, column_at(&tree.columns, j, node.start), count, branch.sides, moved)
         fit_column(cell, branch, node.child, j)
         fit_column(cell, branch, node.child + 1, j)
 
@@ -146,5 +154,7 @@ cdef void split_box(BranchData* branch, Py_ssize_t index) noexcept nogil:
         return
     if branch.tree.columns.cell == F64:
         split_box_in(F64, branch, index)
+    elif branch.tree.columns.cell == F32:
+        split_box_in(F32, branch, index)
     else:
         split_box_in(branch.tree.columns.cell, branch, index)

@@ -44,6 +44,7 @@ cdef extern from "lanes/lanes.h" nogil:
     f64v f64_where_lt(f64v a, f64v b, f64v x, f64v y)  # x if a < b else y
     f64v f64_select(uint64_t, f64v, f64v)  # the first in the chosen lanes, else the second
     f64v f64_compress(f64v, uint64_t)  # the chosen lanes first, then anything
+    void words_compress(void* out, const void*, uint64_t)  # the same, of LANES 32-bit cells
     f64v f64_shift(f64v, f64v)  # the last lane of the first, then the second
     f64v f64_evens(f64v, f64v)  # lanes 0, 2, 4... of the two vectors laid end to end
     f64v f64_odds(f64v, f64v)

@@ -32,6 +32,11 @@ typedef __m512i i32v;
 #define f64_where_lt(a, b, x, y) f64_select(f64_lt(a, b), x, y)
 /* Merging into v, not zeroing: Zen 4 and 5 wait for the old destination either way. */
 LANE_OP f64v f64_compress(f64v v, uint64_t m) { return _mm512_mask_compress_pd(v, (__mmask8)m, v); }
+LANE_OP void words_compress(void *out, const void *in, uint64_t m) {
+    __m256i v = _mm256_loadu_si256(in);
+    _mm256_storeu_si256(out, _mm256_mask_compress_epi32(v, (__mmask8)m, v));
+}
+#define words_compress words_compress
 #define f64_shift(a, b) ((f64v)_mm512_alignr_epi64((i32v)(b), (i32v)(a), 7))
 #define f64_evens(a, b) _mm512_permutex2var_pd(a, _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14), b)
 #define f64_odds(a, b) _mm512_permutex2var_pd(a, _mm512_setr_epi64(1, 3, 5, 7, 9, 11, 13, 15), b)

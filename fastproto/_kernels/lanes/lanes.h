@@ -69,3 +69,7 @@ LANE_OP f64v f64_blend(i64v m, f64v a, f64v b) { return (f64v)((m & (i64v)a) | (
 #define f64_select(m, a, b) f64_blend((i64v)((LANE_BITS.lanes & (int64_t)(m)) != 0), a, b)
 #define f64_where_lt(a, b, x, y) f64_blend((i64v)((a) < (b)), x, y)
 #endif
+
+#if !defined(words_compress)
+#define words_compress(out, in, m) f64_store_i32(out, f64_compress(f64_load_i32(in), m))
+#endif
