@@ -23,6 +23,20 @@ cdef inline uint64_t likely_best(
     return lanes & within
 
 
+cdef uint64_t fewer_ties(
+    const double* keys, const int32_t* ids, Py_ssize_t count, uint64_t lanes, Py_ssize_t k
+) noexcept nogil:
+    """Of the chosen hits that tie with the first, keeps the k lowest ids and a few more."""
+    cdef double rows[RUN]
+    cdef f64v key = f64_all(keys[lowest_bit(lanes)])
+    cdef uint64_t tied = 0
+    cdef Py_ssize_t i
+    for i from 0 <= i < RUN by LANES:
+        tied |= f64_eq(f64_load(keys + i), key) << i
+        f64_store(rows + i, f64_load_i32(ids + i))
+    return lanes & ~tied | likely_best(2, rows, count, lanes & tied, k)
+
+
 cdef inline void insert_hits(
     int vectors, Collector* collector, const double* keys, const int32_t* ids, Py_ssize_t count,
     uint64_t lanes,
@@ -39,6 +53,8 @@ cdef inline void insert_hits(
         best_ids[v] = f64_load(hits.ids + v * LANES)
     if count_bits(lanes) > collector.k + 6:
         lanes = likely_best(vectors, keys, count, lanes, collector.k)
+        if count_bits(lanes) > collector.k + 6:
+            lanes = fewer_ties(keys, ids, count, lanes, collector.k)
     hits.count = collector.ordered = min(collector.k, hits.count + count_bits(lanes))
     while lanes:
         key, id = f64_all(keys[lowest_bit(lanes)]), f64_all(ids[lowest_bit(lanes)])

@@ -106,10 +106,24 @@ cdef void order_range(
             stop = middle
 
 
+cdef inline bint is_in_order(const Hits* hits) noexcept nogil:
+    """As hits on equal rows often are, and their ties would make a sort slow."""
+    cdef Py_ssize_t i
+    for i from 1 <= i < hits.count by LANES:
+        if first_bits(hits.count - i) & precede(
+            f64_load(hits.keys + i), f64_load(hits.ids + i), f64_load(hits.keys + i - 1),
+            f64_load(hits.ids + i - 1),
+        ):
+            return False
+    return True
+
+
 cdef inline void order_hits(
     Hits* hits, Hits* spare, Py_ssize_t first, Py_ssize_t last
 ) noexcept nogil:
     """Puts ranks first:last in place, with the lower ones before them. Pairs must be distinct."""
+    if hits.count > LANES and is_in_order(hits):
+        return
     if hits.count <= NETWORK:
         if hits.count > 1:
             sort_few(hits.keys, hits.ids, hits.count)
