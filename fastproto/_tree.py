@@ -74,7 +74,7 @@ def build_tree(
             tree.store, count, crew.threads, seconds_each=seconds_each, grain=64, report=report
         )
 
-    if algorithm != "kd_tree":  # it moves its columns; the others move only row numbers
+    if algorithm != "kd_tree":  # only a k-d tree needs its columns in order to grow
         _grow(tree, count, crew)
         store()
     elif twins and tags is None and _hide_twins(tree, rows):
